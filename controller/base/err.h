@@ -1,0 +1,48 @@
+/*
+ * Errors with context.
+ *
+ * A function that can fail returns 0 or -1, takes `struct err *` last and writes its outputs only
+ * on success. Callers branch on the kind; people read the text.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/alloc.h"
+
+enum err_kind {
+    ERR_NONE,
+    ERR_RETRY,       /* had no effect, and may work later */
+    ERR_UNKNOWN,     /* may have had an effect */
+    ERR_THROTTLED,   /* had no effect; see retry_after_ms */
+    ERR_NOT_FOUND,   /* the other side said that it does not exist */
+    ERR_CONFLICT,    /* it exists already, or has changed since it was read */
+    ERR_NO_CAPACITY, /* out of stock */
+    ERR_QUOTA,       /* over a limit of the account */
+    ERR_DENIED,      /* credentials rejected, or a permission missing */
+    ERR_INVALID,     /* the input or the request is wrong */
+};
+
+struct err {
+    enum err_kind kind;
+    int64_t retry_after_ms; /* 0 unless the other side named a delay */
+    char text[512];         /* always valid UTF-8, on one line */
+};
+
+void err_format(struct err *err, enum err_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
+void err_prefix(struct err *err, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static inline int err_failure(void)
+{
+    return -1;
+}
+
+/*
+ * Both yield -1, in a way that the compiler's flow analysis can see. err_wrap prefixes the text and
+ * keeps the kind: "create gpu-3: POST /vms: 403".
+ */
+#define err_set(...) (err_format(__VA_ARGS__), err_failure())
+#define err_wrap(...) (err_prefix(__VA_ARGS__), err_failure())
+
+/* One word, for logs and metric labels: "no_capacity". */
+const char *err_kind_name(enum err_kind kind);

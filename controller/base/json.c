@@ -1,0 +1,105 @@
+#include "base/json.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+static bool nests_too_deep(const char *text, size_t len)
+{
+    int depth = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < len && depth <= JSON_MAX_DEPTH; i++) {
+        if (quoted && text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            depth += (text[i] == '{' || text[i] == '[') - (text[i] == '}' || text[i] == ']');
+    }
+    return depth > JSON_MAX_DEPTH;
+}
+
+int json_parse(const char *text, size_t len, json_t **out, struct err *err)
+{
+    if (len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) {
+        text += 3;
+        len -= 3;
+    }
+    if (nests_too_deep(text, len))
+        return err_set(err, ERR_INVALID, "JSON nests deeper than %d levels", JSON_MAX_DEPTH);
+
+    json_error_t why;
+    json_t *value = json_loadb(len ? text : "", len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &why);
+    if (!value) {
+        /* jansson quotes the offending token, which may be a secret. */
+        const char *quote = strstr(why.text, " near ");
+        int shown = (int)(quote ? (size_t)(quote - why.text) : strlen(why.text));
+        return err_set(err, ERR_INVALID, "not JSON: line %d: %.*s", why.line, shown, why.text);
+    }
+    *out = value;
+    return 0;
+}
+
+char *json_text(const json_t *value)
+{
+    /* 15 digits print 3.39 as 3.39. */
+    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    return text ? text : xstrdup("null");
+}
+
+json_t *json_at(const json_t *root, const char *path)
+{
+    while (root && *path) {
+        size_t len = strcspn(path, ".");
+        if (json_is_array(root) && strspn(path, "0123456789") == len)
+            root = json_array_get(root, strtoul(path, NULL, 10));
+        else
+            root = json_object_getn(root, path, len);
+        path += len + (path[len] == '.');
+    }
+    return json_is_null(root) ? NULL : (json_t *)root;
+}
+
+const char *json_string_at(const json_t *root, const char *path)
+{
+    return json_string_value(json_at(root, path));
+}
+
+int64_t json_int_at(const json_t *root, const char *path, int64_t fallback)
+{
+    const json_t *value = json_at(root, path);
+    return json_is_integer(value) ? json_integer_value(value) : fallback;
+}
+
+double json_number_at(const json_t *root, const char *path, double fallback)
+{
+    const json_t *value = json_at(root, path);
+    return json_is_number(value) ? json_number_value(value) : fallback;
+}
+
+bool json_bool_at(const json_t *root, const char *path, bool fallback)
+{
+    const json_t *value = json_at(root, path);
+    return json_is_boolean(value) ? json_is_true(value) : fallback;
+}
+
+void json_strings_at(const json_t *root, const char *path, struct strlist *out)
+{
+    JSON_EACH(item, json_at(root, path))
+        if (json_is_string(item))
+            strlist_add(out, json_string_value(item));
+}
+
+json_t *json_from_strlist(const struct strlist *list)
+{
+    json_t *array = json_array();
+    EACH(item, list)
+        json_array_append_new(array, json_string(*item));
+    return array;
+}
+
+void json_set_text(json_t *object, const char *key, const char *text)
+{
+    if (!text_is_empty(text))
+        json_object_set_new(object, key, json_string(text));
+}
