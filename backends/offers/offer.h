@@ -1,0 +1,104 @@
+/*
+ * One model for what every cloud sells.
+ *
+ * Offers are plain values: their strings are interned (text_intern), so copying one is assignment.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <jansson.h>
+
+#include "base/buf.h"
+#include "base/err.h"
+
+enum cpu_arch {
+    ARCH_X86,
+    ARCH_ARM,
+};
+
+enum gpu_vendor {
+    VENDOR_UNKNOWN,
+    VENDOR_NVIDIA,
+    VENDOR_AMD,
+    VENDOR_INTEL,
+    VENDOR_GOOGLE,
+    VENDOR_TENSTORRENT,
+};
+
+enum form_factor {
+    FORM_UNKNOWN,
+    FORM_SXM,
+    FORM_PCIE,
+};
+
+enum fabric {
+    FABRIC_NONE,
+    FABRIC_INFINIBAND,
+    FABRIC_ROCE,
+    FABRIC_EFA,
+    FABRIC_TCPX,
+    FABRIC_TCPXO,
+};
+
+enum stock {
+    STOCK_UNKNOWN,
+    STOCK_AVAILABLE,
+    STOCK_NONE,
+    STOCK_NO_QUOTA,
+};
+
+struct gpu {
+    const char *name; /* canonical, such as "H100"; NULL without a GPU */
+    int count;
+    int memory_mib; /* of each; 0 if unknown */
+    enum gpu_vendor vendor;
+    enum form_factor form;
+    int capability; /* major * 100 + minor; 0 if unknown */
+};
+
+struct hardware {
+    int cpus;
+    enum cpu_arch arch;
+    int64_t memory_mib;
+    struct gpu gpu;
+    /* Equal for a fixed disk; otherwise the sizes that may be chosen. Both 0 if unknown. */
+    int disk_min_gib, disk_max_gib;
+    enum fabric fabric; /* what machines in a placement group can have between them */
+    int fabric_ports;   /* how many ports of it each has; 0 if unknown */
+};
+
+struct offer {
+    const char *region, *instance_type;
+    const char *zones;   /* comma-separated; NULL where the cloud has none */
+    const char *fabrics; /* comma-separated, best first, where a group must choose one; or NULL */
+    const char *detail;  /* the driver's own note, handed back at launch; or NULL */
+    int64_t price;       /* for the whole machine; MONEY_NONE if unknown, and then never bought */
+    bool spot;
+    enum stock stock;
+    int minimum_minutes; /* charged however soon the machine is deleted */
+    struct hardware hardware;
+};
+
+struct offer_list {
+    struct offer *items;
+    size_t len;
+};
+
+void offer_list_clear(struct offer_list *list);
+
+/* "InfiniBand", "RoCE", "EFA", "TCPX", "TCPXO"; NULL for none. */
+const char *fabric_name(enum fabric fabric);
+
+/*
+ * The stored form of hardware: cpus, arch, memoryGB, diskGB (the least), gpuName, gpuCount,
+ * gpuMemoryGB, gpuVendor, gpuFormFactor, gpuComputeCapability (a string), fabric and fabricPorts,
+ * each left out when it has no value. It reads back with a fixed disk.
+ */
+json_t *hardware_to_json(const struct hardware *hardware);
+struct hardware hardware_from_json(const json_t *json);
+
+/* As a record for the cache. Decoding refuses anything that encoding could not have written. */
+void offer_list_encode(const struct offer_list *list, struct buf *out);
+int offer_list_decode(const char *bytes, size_t len, struct offer_list *out, struct err *err);

@@ -1,0 +1,29 @@
+/* The hardware that a Fleet asks for, read from its shorthand. */
+#pragma once
+
+#include "backends/offers/offer.h"
+#include "base/strlist.h"
+
+/* Both ends are inclusive. With no bound it is 0 to INT64_MAX. */
+struct range {
+    int64_t min, max;
+};
+
+struct resources {
+    struct range cpus, memory_mib, disk_mib;
+    bool has_arch, has_disk;
+    enum cpu_arch arch;
+
+    struct range gpu_count, gpu_memory_mib, gpu_total_memory_mib;
+    struct strlist gpu_names;
+    enum gpu_vendor gpu_vendor;
+    enum form_factor gpu_form;
+    int gpu_capability; /* a minimum, as in struct gpu */
+};
+
+/* Reads a Fleet's spec.resources, which may be NULL. Errors name the field and suggest a fix. */
+int resources_parse(const json_t *json, struct resources *out, struct err *err);
+void resources_clear(struct resources *resources);
+
+/* The parsed form, for status: an object of strings, such as {"gpu": "H100", "gpuCount": "8"}. */
+json_t *resources_to_json(const struct resources *resources);

@@ -1,0 +1,36 @@
+/*
+ * Requests to the API server, as JSON. Thread-safe.
+ *
+ * kube_call is the only function that touches the network; api.h builds the verbs on it.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "kube/config.h"
+
+#define KUBE_MERGE_PATCH "application/merge-patch+json"
+#define KUBE_JSON_PATCH "application/json-patch+json"
+
+struct kube_client;
+
+struct kube_request {
+    const char *method;
+    const char *path; /* with its query, already escaped */
+    const json_t *body;
+    const char *content_type; /* NULL means JSON */
+    bool metadata_only;       /* ask for PartialObjectMetadata */
+};
+
+/* Takes over the config. */
+struct kube_client *kube_client_new(struct kube_config *config);
+void kube_client_free(struct kube_client *client);
+DEFINE_AUTO(kube_client, kube_client_free)
+
+/*
+ * `reply` may be NULL. A refusal carries the server's message: 404 is ERR_NOT_FOUND, 409 and 410
+ * ERR_CONFLICT, 401 (after reading the token afresh) and 403 ERR_DENIED, 429 ERR_THROTTLED, other
+ * 4xx ERR_INVALID and 5xx ERR_UNKNOWN.
+ */
+int kube_call(struct kube_client *client, const struct kube_request *request, json_t **reply,
+              struct err *err);

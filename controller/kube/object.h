@@ -1,0 +1,52 @@
+/*
+ * Objects as the cache holds them: compact structs that begin with a struct kube_object.
+ * They never change, so threads share them by reference count.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/strlist.h"
+#include "kube/api.h"
+
+#define KUBE_MAX_INDEXES 4
+
+struct kube_object {
+    atomic_int references;
+    const struct kube_kind *kind;
+    char *key;        /* "namespace/name" */
+    char *namespace;  /* NULL if cluster-scoped, and then the key is the name */
+    const char *name; /* points into key */
+    char *uid;
+    uint64_t version; /* resourceVersion */
+    int64_t generation;
+    int64_t created_ms, deleted_ms; /* wall time; deleted_ms is 0 unless it is being deleted */
+    struct strlist finalizers;
+    char *controller_uid; /* from the owner reference that has controller: true, or NULL */
+};
+
+struct kube_kind {
+    const struct kube_resource *resource;
+    size_t size; /* of the whole struct */
+    /* Fills in what follows the metadata. It cannot fail: a bad spec is part of the object. */
+    void (*decode)(struct kube_object *object, const json_t *json);
+    void (*clear)(struct kube_object *object);
+    /* Each gives the object's value in one index, borrowed from it, or NULL for none. */
+    const char *(*indexes[KUBE_MAX_INDEXES])(const struct kube_object *object);
+};
+
+struct kube_object_list {
+    struct kube_object **items;
+    size_t len;
+};
+
+/* NULL if the JSON has no name. A manifest that was never stored has the UID "" and version 0. */
+void *kube_object_decode(const struct kube_kind *kind, const json_t *json);
+/* These take any struct that begins with a kube_object, or NULL. */
+void *kube_object_ref(const void *object);
+void kube_object_unref(void *object);
+
+void kube_object_list_clear(struct kube_object_list *list);
+struct kube_ref kube_object_address(const struct kube_object *object);
+/* An ownerReferences array that names `owner` as the controller, without blockOwnerDeletion. */
+json_t *kube_owner_references(const struct kube_object *owner);
