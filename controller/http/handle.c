@@ -1,0 +1,102 @@
+#include "http/handle.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* The API server, a cloud, its token service and one more. Every worker pays for each. */
+#define KEPT_CONNECTIONS 4L
+#define CONNECT_TIMEOUT_MS ((long)(10 * SECOND_MS))
+#define SMALLEST_UPLOAD_BUFFER 16384L
+#define SYSTEM_ROOTS_DIRECTORY "/etc/ssl/certs"
+
+static pthread_key_t handle_key;
+static const char *roots_file, *roots_directory;
+
+static void free_handle(void *curl)
+{
+    curl_easy_cleanup(curl);
+}
+
+static void init_once(void)
+{
+    /* The key comes first, so that a thread closes its connections before OpenSSL forgets it. */
+    if (pthread_key_create(&handle_key, free_handle) != 0 ||
+        curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        abort();
+    signal(SIGPIPE, SIG_IGN);
+    roots_file = text_intern(text_or(getenv("SSL_CERT_FILE"), NULL));
+    roots_directory = text_intern(text_or(getenv("SSL_CERT_DIR"), SYSTEM_ROOTS_DIRECTORY));
+}
+
+void handle_init(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, init_once);
+}
+
+/* libcurl's own sockets would stay open in the programs that we start. */
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)context;
+    (void)purpose;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+CURL *handle_prepare(void)
+{
+    handle_init();
+    CURL *curl = pthread_getspecific(handle_key);
+    if (!curl) {
+        curl = curl_easy_init();
+        if (!curl || pthread_setspecific(handle_key, curl) != 0)
+            abort(); /* out of memory */
+    }
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "gpufleet/" GPUFLEET_VERSION);
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(curl, CURLOPT_MAXCONNECTS, KEPT_CONNECTIONS);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, SMALLEST_UPLOAD_BUFFER);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    return curl;
+}
+
+static void set_pem(CURL *curl, CURLoption option, const char *pem)
+{
+    if (text_is_empty(pem))
+        return;
+    struct curl_blob blob = { .data = (void *)pem, .len = strlen(pem), .flags = CURL_BLOB_NOCOPY };
+    curl_easy_setopt(curl, option, &blob);
+}
+
+void handle_set_trust(CURL *curl, const struct http_tls *tls)
+{
+    /*
+     * libcurl's default bundle costs each connection most of a megabyte, while a hashed directory
+     * is read one root at a time, as needed.
+     */
+    bool private_ca = tls && !text_is_empty(tls->ca);
+    curl_easy_setopt(curl, CURLOPT_CAINFO, private_ca ? NULL : roots_file);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, private_ca ? NULL : roots_directory);
+    curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, roots_file);
+    curl_easy_setopt(curl, CURLOPT_PROXY_CAPATH, roots_directory);
+    if (!tls)
+        return;
+
+    set_pem(curl, CURLOPT_CAINFO_BLOB, tls->ca);
+    set_pem(curl, CURLOPT_SSLCERT_BLOB, tls->client_certificate);
+    set_pem(curl, CURLOPT_SSLKEY_BLOB, tls->client_key);
+    /* Else OpenSSL would ask at the terminal for the passphrase of an encrypted key. */
+    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "");
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, tls->insecure ? 0L : 1L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L);
+}

@@ -1,0 +1,17 @@
+/* Private to this folder: each thread's libcurl handle, and the roots that it trusts. */
+#pragma once
+
+#include <curl/curl.h>
+
+#include "http/http.h"
+
+/* Thread-safe, and does its work once. */
+void handle_init(void);
+
+/*
+ * This thread's handle, with the options that all requests share. It owns the thread's connections
+ * and is freed when the thread ends. Call curl_easy_reset after each use.
+ */
+CURL *handle_prepare(void);
+/* `tls` may be NULL, and must outlive the request. */
+void handle_set_trust(CURL *curl, const struct http_tls *tls);
