@@ -1,0 +1,1 @@
+"""What the tests and the demo share: a real control plane, a client for it, and the controller."""
