@@ -48,3 +48,11 @@ int kube_list(struct kube_client *client, struct kube_selector selector,
 /* The same, into one array. */
 int kube_list_all(struct kube_client *client, struct kube_selector selector, json_t **items,
                   struct err *err);
+/* The version that a list would have now, at the cost of one item's metadata. */
+int kube_list_version(struct kube_client *client, struct kube_selector selector, uint64_t *version,
+                      struct err *err);
+
+/* The collection's path, with `query` (escaped, not empty) and then the selectors. To free. */
+char *kube_selector_path(struct kube_selector selector, const char *query);
+/* metadata.resourceVersion of an object or a list, or 0. */
+uint64_t kube_version_of(const json_t *json);

@@ -34,6 +34,13 @@ size_t kube_cache_count(struct kube_cache *cache, int index, const char *value);
 
 /* Takes in an object that the API server has just returned. */
 void kube_cache_offer(struct kube_cache *cache, const json_t *json);
+/* Drops an object that the API server has just said is gone. A lagging watch cannot revive it. */
+void kube_cache_forget(struct kube_cache *cache, const char *key, const char *uid);
+
+/* How far the feed of a namespace has come, or 0. Every later write gets a higher version. */
+uint64_t kube_cache_version(struct kube_cache *cache, const char *namespace);
+/* Notes that the API server has gone back in time, as after an etcd restore. */
+void kube_cache_mark_rewound(struct kube_cache *cache);
 
 /* Every feed has been listed at least once. False while there is no feed. */
 bool kube_cache_is_synced(struct kube_cache *cache);
@@ -58,3 +65,5 @@ void kube_feed_event(struct kube_feed *feed, const char *type, const json_t *jso
 void kube_feed_set_connected(struct kube_feed *feed, bool connected);
 /* Where a watch resumes. */
 uint64_t kube_feed_version(struct kube_feed *feed);
+/* Whether the cache was marked as rewound since the feed's last list began: it needs another. */
+bool kube_feed_is_rewound(struct kube_feed *feed);

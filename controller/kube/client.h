@@ -34,3 +34,5 @@ DEFINE_AUTO(kube_client, kube_client_free)
  */
 int kube_call(struct kube_client *client, const struct kube_request *request, json_t **reply,
               struct err *err);
+
+const struct kube_config *kube_client_config(const struct kube_client *client);

@@ -50,3 +50,6 @@ void kube_object_list_clear(struct kube_object_list *list);
 struct kube_ref kube_object_address(const struct kube_object *object);
 /* An ownerReferences array that names `owner` as the controller, without blockOwnerDeletion. */
 json_t *kube_owner_references(const struct kube_object *owner);
+
+/* The key of the object that the JSON describes, to free. NULL if it has no name. */
+char *kube_key_of(const json_t *json);

@@ -34,5 +34,11 @@ struct kube_watch *kube_watch_add(struct kube_watcher *watcher,
 void kube_watch_remove(struct kube_watch *watch);
 /* Fails with the reason, which says what to do, if the watch's last attempt failed. */
 int kube_watch_check(struct kube_watch *watch, struct err *err);
+/*
+ * Blocks until the cache holds all that the API server had stored at the time of the call. It lists
+ * again, unless nothing at all has been stored since the watch's version. The watch must not be
+ * removed meanwhile. Not to be called by a handler.
+ */
+int kube_watch_refresh(struct kube_watch *watch, struct err *err);
 /* How many times any watch has had to connect again. */
 uint64_t kube_watcher_restarts(struct kube_watcher *watcher);
