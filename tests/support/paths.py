@@ -12,7 +12,8 @@ TOOLS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuf
 
 def tool(name: str) -> str:
     """The path of a program that hack/setup provides, searched in the order that it searches."""
-    folders = [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH"), str(TOOLS / "bin")]
+    folders = [os.environ.get("KUBEBUILDER_ASSETS"), os.environ.get("PATH"), str(TOOLS / "bin"),
+               "/usr/sbin"]
     found = shutil.which(name, path=os.pathsep.join(filter(None, folders)))
     if not found:
         raise FileNotFoundError(f"{name} is not installed: run hack/setup")
