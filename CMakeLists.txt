@@ -44,6 +44,7 @@ function(add_layer name folder)
 endfunction()
 
 include(cmake/drivers.cmake)
+include(cmake/embed.cmake)
 
 add_layer(base controller/base PkgConfig::jansson PkgConfig::yaml-0.1 PkgConfig::openssl Threads::Threads m)
 add_layer(http controller/http gpufleet_base PkgConfig::libcurl)

@@ -1,0 +1,59 @@
+# shellcheck shell=bash disable=SC2154 # program.c writes the settings
+# Mounts the local disks at /data and moves containerd's storage there, which on the images that
+# need this also holds Docker's layers. Local disks can come back blank after a stop.
+
+# Prints the device that holds the data, or should.
+data_device() {
+  local device patterns pattern blank=()
+  for device in /dev/md/gpufleet /dev/md/*:gpufleet; do
+    [[ ! -e $device ]] || { echo "$device" && return; }
+  done
+  read -ra patterns <<<"$data_devices"
+  while read -r device; do
+    [[ $(disk_tag "$device" LABEL) != gpufleet-data ]] || { echo "$device" && return; }
+    ! is_blank "$device" || blank+=("$device")
+  done < <(for pattern in "${patterns[@]}"; do compgen -G "$pattern" || true; done |
+    xargs -rd '\n' realpath | sort -u)
+
+  case ${#blank[@]} in
+  0) fail "no blank disk for /data among $data_devices" ;;
+  1) echo "${blank[0]}" ;;
+  *)
+    have mdadm || install_packages mdadm >&2 || exit
+    mdadm --create /dev/md/gpufleet --run --level=0 --homehost=any \
+      --raid-devices=${#blank[@]} "${blank[@]}" >&2 || exit
+    echo /dev/md/gpufleet
+    ;;
+  esac
+}
+
+move_containerd() {
+  local unit running=()
+  for unit in docker.socket docker containerd; do
+    ! systemctl is-active -q "$unit" || running+=("$unit")
+  done
+  if [[ ${#running[@]} != 0 ]]; then
+    systemctl stop "${running[@]}"
+    # shellcheck disable=SC2064 # the list is local, and gone when the step exits
+    trap "systemctl start ${running[*]}" EXIT
+  fi
+  mkdir -p /var/lib/containerd
+  if [[ ! -e /data/containerd ]]; then
+    cp -aT /var/lib/containerd /data/containerd.new
+    mv /data/containerd.new /data/containerd
+  fi
+  add_to_fstab /data/containerd /var/lib/containerd none bind,x-systemd.requires-mounts-for=/data
+  mount --bind /data/containerd /var/lib/containerd
+}
+
+step_data_disk() {
+  local device
+  if ! mountpoint -q /data; then
+    device=$(data_device)
+    format_if_blank "$device" ext4 gpufleet-data
+    mkdir -p /data
+    add_to_fstab LABEL=gpufleet-data /data ext4 defaults
+    mount "$device" /data
+  fi
+  mountpoint -q /var/lib/containerd || move_containerd
+}

@@ -1,0 +1,86 @@
+# shellcheck shell=bash disable=SC2154 # program.c writes the settings
+# NVIDIA's driver, Fabric Manager and container toolkit, each only where the image lacks it.
+
+nvidia_works() {
+  timeout 60 nvidia-smi -L || { modprobe nvidia && timeout 60 nvidia-smi -L; }
+}
+
+add_cuda_source() {
+  local arch=x86_64 url
+  [[ $(uname -m) != aarch64 ]] || arch=sbsa
+  url=https://developer.download.nvidia.com/compute/cuda/repos
+  url+=/$(os_release ID)$(os_release VERSION_ID | tr -d .)/$arch
+  if ! grep -rqsE --include='*.list' --include='*.sources' "^[^#]*$url" /etc/apt; then
+    download "$url/cuda-keyring_1.1-1_all.deb" "$state/cuda-keyring.deb"
+    install_packages "$state/cuda-keyring.deb"
+  fi
+}
+
+install_nvidia_driver() {
+  # 580 is the last branch to drive every GPU from Maxwell on.
+  local branch=${driver_branch:-580} package=cuda-drivers suffix=
+  branch=${branch%%.*}
+  if $open_modules; then
+    package=nvidia-open suffix=-open
+  fi
+  install_kernel_headers
+  add_cuda_source
+  if [[ $(os_release ID) == debian ]]; then
+    echo "deb http://deb.debian.org/debian $(os_release VERSION_CODENAME) contrib" \
+      >/etc/apt/sources.list.d/gpufleet-contrib.list
+  fi
+  if [[ $branch -ge 580 ]]; then
+    install_packages "nvidia-driver-pinning-$branch"
+  elif [[ $(os_release ID) == ubuntu ]]; then
+    package=nvidia-driver-$branch$suffix
+  else
+    package+=-$branch
+  fi
+  install_packages "$package"
+  hold_packages '^(lib)?nvidia-|^cuda-drivers'
+  mkdir -p /etc/modprobe.d
+  echo 'blacklist nouveau' >/etc/modprobe.d/gpufleet-nouveau.conf
+  ! have update-initramfs || update-initramfs -u
+  modprobe -r nouveau || true
+}
+
+# Without it the GPUs behind an NVSwitch are listed, but CUDA cannot start.
+start_fabric_manager() {
+  local version package=nvidia-fabricmanager
+  if grep -aqs SW_MNG /sys/bus/pci/devices/*/vpd; then
+    # From HGX B200 on, the switches are managed through an InfiniBand adapter.
+    if [[ ! -e /opt/nvidia/nvlsm ]]; then
+      add_cuda_source
+      install_packages nvlsm infiniband-diags
+    fi
+    echo ib_umad >/etc/modules-load.d/gpufleet-nvlsm.conf
+    modprobe ib_umad
+  elif ! compgen -G '/proc/driver/nvidia-nvswitch/devices/*'; then
+    return 0
+  fi
+  if ! have nv-fabricmanager; then
+    version=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader | sed -n 1p)
+    [[ ${version%%.*} -ge 580 ]] || package+=-${version%%.*}
+    add_cuda_source
+    install_packages "$package=$version-*"
+    apt-mark hold "$package"
+  fi
+  systemctl enable --now nvidia-fabricmanager
+}
+
+step_gpu_driver() {
+  if ! nvidia_works; then
+    [[ -e $state/driver.installed ]] || install_nvidia_driver
+    touch "$state/driver.installed"
+    reboot_once nvidia_works
+  fi
+}
+
+step_gpu_toolkit() {
+  local url=https://nvidia.github.io/libnvidia-container
+  start_fabric_manager
+  if ! have nvidia-ctk; then
+    add_apt_source nvidia-container-toolkit "$url/gpgkey" "$url/stable/deb/\$(ARCH) /"
+    install_packages nvidia-container-toolkit
+  fi
+}
