@@ -71,3 +71,6 @@ struct cloud_tally cloud_tally(void);
 void cloud_forget(struct cloud *c);
 /* For shutdown: no thread goes on waiting for its turn under a rate limit. */
 void cloud_abort_waits(void);
+
+/* The value of a key of the Secret, or NULL. Borrowed. */
+const char *cloud_secret(const struct cloud *c, const char *key);

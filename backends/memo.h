@@ -1,0 +1,36 @@
+/*
+ * What a driver has found out or set up in an account, such as an image's id or a registered key.
+ *
+ * Thread-safe. When several threads want a missing value, one fetches it and the rest share the
+ * outcome, so that many first launches make one firewall. Failures are not remembered.
+ */
+#pragma once
+
+#include "backends/cloud.h"
+
+struct fact {
+    const char *key;
+    /* Runs with no lock held. It may recall other facts, but not this one. */
+    int (*fetch)(struct cloud *c, const void *context, json_t **value, struct err *err);
+    const void *context;
+    int64_t lifetime_ms;                         /* 0 means ten minutes */
+    int64_t (*lifetime_of)(const json_t *value); /* optional: for a value that says so itself */
+};
+
+/* Gives a reference to a value that threads share: do not edit it. `value` may be NULL. */
+int cloud_recall(struct cloud *c, const struct fact *fact, json_t **value, struct err *err);
+/*
+ * Drops a value that has proved wrong. Given the `stale` value, it leaves alone a newer one that
+ * another thread has fetched since; given NULL, it drops whatever is there.
+ */
+void cloud_doubt(struct cloud *c, const char *key, const json_t *stale);
+
+/* The store behind those two, for the shared layer. */
+struct memo;
+
+struct memo *memo_new(void);
+void memo_free(struct memo *memo);
+int memo_get(struct memo *memo, struct cloud *c, const struct fact *fact, json_t **value,
+             struct err *err);
+void memo_drop(struct memo *memo, const char *key, const json_t *stale);
+void memo_drop_all(struct memo *memo);
