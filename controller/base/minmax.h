@@ -1,0 +1,14 @@
+/* The lesser and the greater of two counts, times or amounts. */
+#pragma once
+
+#include <stdint.h>
+
+static inline int64_t min64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
