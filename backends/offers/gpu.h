@@ -14,3 +14,6 @@ struct gpu gpu_describe(const char *words, int count, double memory_gib);
 
 /* GH200, GB200 and their like, which come with an ARM CPU. */
 bool gpu_is_grace(const char *name);
+
+/* The table's name for the model that the words mean, or NULL. */
+const char *gpu_known_name(const char *words);

@@ -90,6 +90,22 @@ void offer_list_clear(struct offer_list *list);
 
 /* "InfiniBand", "RoCE", "EFA", "TCPX", "TCPXO"; NULL for none. */
 const char *fabric_name(enum fabric fabric);
+/* "x86" or "arm". */
+const char *cpu_arch_name(enum cpu_arch arch);
+/* "nvidia", "amd", "intel", "google", "tenstorrent"; NULL if unknown. */
+const char *gpu_vendor_name(enum gpu_vendor vendor);
+/* "SXM", "PCIe"; NULL if unknown. */
+const char *form_factor_name(enum form_factor form);
+
+/* These ignore case, and take NULL. Also known: amd64, x86_64, arm64, aarch64; tpu, tt. */
+bool cpu_arch_from_name(const char *name, enum cpu_arch *out);
+enum gpu_vendor gpu_vendor_from_name(const char *name);
+enum form_factor form_factor_from_name(const char *name);
+
+/* "8.6" for 806, to free. */
+char *capability_to_text(int capability);
+/* 0 for anything but MAJOR.MINOR. */
+int capability_from_text(const char *text);
 
 /*
  * The stored form of hardware: cpus, arch, memoryGB, diskGB (the least), gpuName, gpuCount,
