@@ -2,12 +2,8 @@
 #pragma once
 
 #include "backends/offers/offer.h"
+#include "backends/offers/range.h"
 #include "base/strlist.h"
-
-/* Both ends are inclusive. With no bound it is 0 to INT64_MAX. */
-struct range {
-    int64_t min, max;
-};
 
 struct resources {
     struct range cpus, memory_mib, disk_mib;
@@ -27,3 +23,5 @@ void resources_clear(struct resources *resources);
 
 /* The parsed form, for status: an object of strings, such as {"gpu": "H100", "gpuCount": "8"}. */
 json_t *resources_to_json(const struct resources *resources);
+/* The shorthand that reads back as this GPU's vendor, names, memory and count. To free. */
+char *resources_gpu_shorthand(const struct resources *resources);
