@@ -44,6 +44,14 @@ as_root() {
     fi
 }
 
+# Sets `scratch` to a new folder beside $TOOLS/bin, which goes when the calling subshell ends.
+make_scratch() {
+    mkdir -p "$TOOLS/bin"
+    scratch=$(mktemp -d "$TOOLS/download.XXXXXX")
+    # shellcheck disable=SC2064  # the variable may be out of scope when the trap runs
+    trap "rm -rf ${scratch@Q}" EXIT
+}
+
 # configure FOLDER [CMAKE_OPTION...]
 configure() {
     local generator=()

@@ -7,6 +7,12 @@ declare -A OFF_SWITCH=(
     [cloud-init]=/etc/cloud/cloud-init.disabled
 )
 
+APT=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+
+is_available() {
+    apt-cache show "$1" 2>/dev/null | grep '^Version:' >/dev/null
+}
+
 is_installed() {
     [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
 }
@@ -33,18 +39,34 @@ install_packages() {
     ((${#missing[@]})) || return 0
 
     say "installing ${missing[*]}"
-    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-    as_root "${apt[@]}" update
+    as_root "${APT[@]}" update
     for package in "${missing[@]}"; do
         switch_off "$package"
     done
-    as_root "${apt[@]}" install --no-install-recommends --no-remove "${missing[@]}" >/dev/null
+    as_root "${APT[@]}" install --no-install-recommends --no-remove "${missing[@]}" >/dev/null
 }
 
 # The sanitizer and fuzzer runtimes are a package of their own, except before Debian 12 and
 # Ubuntu 23.04, where they come with clang.
 install_clang_runtime() {
-    if have apt-cache && apt-cache show libclang-rt-dev &>/dev/null; then
+    if ! is_installed libclang-rt-dev && is_available libclang-rt-dev; then
         install_packages libclang-rt-dev
     fi
 }
+
+# Before Debian 13 and Ubuntu 24.04, promtool comes only with the Prometheus server, whose package
+# would start it. So the one program is taken out of the package.
+install_promtool() (
+    if have promtool || ! have apt-get; then
+        return
+    fi
+    say "installing promtool into $TOOLS"
+    local scratch package=prometheus
+    as_root "${APT[@]}" update
+    ! is_available promtool || package=promtool
+    make_scratch
+    cd "$scratch" || exit
+    "${APT[@]}" -o APT::Sandbox::User="$(id -un)" download "$package"
+    dpkg-deb --extract ./*.deb .
+    mv usr/bin/promtool "$TOOLS/bin/"
+)

@@ -5,7 +5,6 @@
 KUBERNETES_VERSION=1.34.3
 ETCD_VERSION=3.6.4
 HELM_VERSION=4.2.0
-PROMETHEUS_VERSION=2.34.0
 
 : "${GPUFLEET_KUBERNETES_MIRROR:=https://dl.k8s.io/release}"
 : "${GPUFLEET_GITHUB_MIRROR:=https://github.com}"
@@ -36,12 +35,6 @@ describe_tool() {
         url=$GPUFLEET_HELM_MIRROR/helm-v$HELM_VERSION-linux-$arch.tar.gz
         sums=$url.sha256sum
         ;;
-    promtool)
-        package=prometheus
-        url=$GPUFLEET_GITHUB_MIRROR/prometheus/prometheus/releases/download/v$PROMETHEUS_VERSION
-        sums=$url/sha256sums.txt
-        url+=/prometheus-$PROMETHEUS_VERSION.linux-$arch.tar.gz
-        ;;
     moto_server) package=moto ;;
     *) usage_error "there is no group or program named '$1'" ;;
     esac
@@ -65,9 +58,7 @@ install_from_release() (
     local name=$1 package url sums scratch file expected actual
     describe_tool "$name"
     [[ $url ]] || die "$name comes only from conda-forge: install micromamba, mamba or conda"
-    scratch=$(mktemp -d "$TOOLS/download.XXXXXX")
-    # shellcheck disable=SC2064  # the variable is out of scope when the trap runs
-    trap "rm -rf ${scratch@Q}" EXIT
+    make_scratch
 
     file=${url##*/}
     download "$sums" "$scratch/sums"
@@ -99,14 +90,14 @@ install_tools() {
     ((${#missing[@]})) || return 0
 
     say "installing ${missing[*]} into $TOOLS"
-    mkdir -p "$TOOLS/bin"
-    for client in micromamba mamba conda; do
-        if have "$client"; then
-            install_from_conda "$client" "${packages[@]}"
-            return
-        fi
-    done
+    if client=$(type -P micromamba || type -P mamba || type -P conda); then
+        install_from_conda "$client" "${packages[@]}"
+    else
+        for name in "${missing[@]}"; do
+            install_from_release "$name"
+        done
+    fi
     for name in "${missing[@]}"; do
-        install_from_release "$name"
+        have "$name" || die "${packages[*]} did not provide $name"
     done
 }

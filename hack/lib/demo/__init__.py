@@ -1,0 +1,1 @@
+"""What hack/demo runs once the controller is built."""

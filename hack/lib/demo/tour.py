@@ -1,0 +1,121 @@
+"""The guided tour: each command is printed, then run."""
+
+import shlex
+import textwrap
+from pathlib import Path
+
+import yaml
+
+from demo.stage import Stage, say
+from support.kube import Object, manifest
+from support.paths import tool
+from support.wait import eventually
+
+LOCAL_EXAMPLE = "deploy/examples/local.yaml"
+STRANGER = "someone-elses"
+FLEET = "emulated-h100"
+EMULATED = {"labels": {"emulated": "true"}}
+PATIENCE = "--timeout=120s"
+
+
+def kubectl(stage: Stage, *args: str, stdin: str = "") -> None:
+    print(f"$ kubectl {shlex.join(args)}" + (f" <<EOF\n{stdin}EOF" if stdin else ""))
+    print(stage.plane.kubectl(*args, stdin=stdin).stdout, end="")
+
+
+def apply(stage: Stage, *objects: Object) -> None:
+    kubectl(stage, "apply", "-f", "-", stdin=yaml.safe_dump_all(objects, sort_keys=False))
+
+
+def show_account(stage: Stage) -> None:
+    print(f"Machines in the emulated account: {', '.join(stage.cloud.machine_names())}")
+
+
+def run_local_fleet(stage: Stage) -> None:
+    say("A local fleet: each machine is a real process group on this host")
+    kubectl(stage, "apply", "-f", LOCAL_EXAMPLE)
+    kubectl(stage, "wait", "--for=condition=Ready", "gfleet", "--all", PATIENCE)
+    kubectl(stage, "get", "gpufleet")
+
+
+def rent_gpus(stage: Stage) -> None:
+    say("Three H100 machines on EMULATED DigitalOcean: nothing is really rented or billed")
+    stage.cloud.console("POST", f"machines?name={STRANGER}")
+    backend = {**stage.cloud.backend_spec, "secretRef": {"name": "do-token"}, "pollInterval": "5s"}
+    fleet = {"nodes": 3, "resources": {"gpu": "H100:1"}, "backends": ["do"]}
+    apply(stage,
+          manifest("Secret", "do-token", stringData=stage.cloud.secret_data),
+          manifest("Backend", "do", metadata=EMULATED, spec=backend),
+          manifest("Fleet", FLEET, metadata=EMULATED, spec=fleet))
+    kubectl(stage, "wait", "--for=condition=Ready", f"gfleet/{FLEET}", PATIENCE)
+    kubectl(stage, "get", "gpufleet")
+    show_account(stage)
+
+
+def scale(stage: Stage, nodes: int) -> None:
+    say(f"Scaling to {nodes}")
+    kubectl(stage, "scale", f"gfleet/{FLEET}", f"--replicas={nodes}")
+    for count in "nodes", "readyNodes":
+        kubectl(stage, "wait", f"--for=jsonpath={{.status.{count}}}={nodes}", f"gfleet/{FLEET}",
+                PATIENCE)
+    kubectl(stage, "get", "ginstance", "-l", f"gpufleet.dev/fleet={FLEET}")
+
+
+def lose_a_machine(stage: Stage) -> None:
+    kube = stage.plane.client()
+    lost = kube.get("Instance", f"{FLEET}-0")["spec"]["machineName"]
+    say(f"Somebody deletes {lost} in the cloud's console, and gpufleet replaces it")
+    stage.cloud.console("DELETE", f"machines/{lost}")
+
+    def replaced() -> bool:
+        instance = kube.get("Instance", f"{FLEET}-0")
+        return bool(instance["spec"]["machineName"] != lost
+                    and instance["status"]["phase"] == "Ready")
+
+    eventually(replaced, "a replacement to be ready", timeout=300)
+    kubectl(stage, "get", "ginstance", "-l", f"gpufleet.dev/fleet={FLEET}")
+    show_account(stage)
+
+
+def delete_fleets(stage: Stage) -> None:
+    say("Deleting the fleets: kubectl returns when their machines are gone, and only theirs")
+    kubectl(stage, "delete", f"gfleet/{FLEET}", PATIENCE)
+    show_account(stage)
+    if stage.cloud.machine_names() != [STRANGER]:
+        raise RuntimeError(f"the account should now hold {STRANGER} and nothing else")
+    kubectl(stage, "delete", "-f", LOCAL_EXAMPLE, PATIENCE)
+
+
+def give(stage: Stage) -> None:
+    run_local_fleet(stage)
+    rent_gpus(stage)
+    scale(stage, 5)
+    scale(stage, 2)
+    lose_a_machine(stage)
+    delete_fleets(stage)
+
+
+def invite(stage: Stage) -> None:
+    """Says how to carry on from a shell."""
+    folders = {str(Path(tool("kubectl")).parent), str(stage.controller.program.parent)}
+    console = f"{stage.cloud.url}/_emulator/machines"
+    say("The demo is still running, with the emulated Backend `do` in the namespace `default`")
+    print(textwrap.dedent(f"""
+        export KUBECONFIG={shlex.quote(str(stage.plane.kubeconfig))}
+        export PATH={shlex.quote(":".join(sorted(folders)))}:"$PATH"
+
+        kubectl apply -f - <<EOF
+        apiVersion: gpufleet.dev/v1alpha1
+        kind: Fleet
+        metadata: {{name: train}}
+        spec: {{nodes: 3, resources: {{gpu: "H100:1"}}}}
+        EOF
+        kubectl wait --for=condition=Ready gfleet/train
+        kubectl get gpufleet
+        kubectl scale gfleet/train --replicas=5
+        kubectl delete gfleet/train
+
+        The emulated account:      curl {console}
+        Remove a machine from it:  curl -X DELETE {console}/NAME
+        The controller's log:      {stage.controller.log_path}
+        Stop and clean up:         hack/demo --stop"""))
