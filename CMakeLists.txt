@@ -43,6 +43,7 @@ function(add_layer name folder)
   target_link_libraries(gpufleet_${name} PUBLIC ${ARGN})
 endfunction()
 
+include(cmake/commands.cmake)
 include(cmake/drivers.cmake)
 include(cmake/embed.cmake)
 

@@ -1,0 +1,72 @@
+#include "cmd/checks.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+
+#include "base/money.h"
+#include "base/text.h"
+
+#define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define HOST_CHARACTERS LABEL_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ._"
+
+static bool is_name(const char *text, const char *characters, size_t most)
+{
+    size_t len = strlen(text);
+    return len > 0 && len <= most && strspn(text, characters) == len && text[0] != '-' &&
+           text[len - 1] != '-';
+}
+
+int check_namespace(const char *value, struct err *err)
+{
+    if (strchr(value, ','))
+        return err_set(err, ERR_INVALID, "give one namespace, not a list");
+    if (!is_name(value, LABEL_CHARACTERS, 63))
+        return err_set(err, ERR_INVALID,
+                       "a namespace is 1 to 63 of a-z, 0-9 and '-', with no '-' at either end");
+    return 0;
+}
+
+int check_price(const char *value, struct err *err)
+{
+    if (money_from_text(value) == MONEY_NONE)
+        return err_set(err, ERR_INVALID, "give US dollars an hour as a number, such as 2.50");
+    return 0;
+}
+
+/* 0 for what is no IP address. */
+static int address_bits(const char *text)
+{
+    struct in6_addr ignored;
+    if (inet_pton(AF_INET, text, &ignored) == 1)
+        return 32;
+    return inet_pton(AF_INET6, text, &ignored) == 1 ? 128 : 0;
+}
+
+static int check_cidr(const char *value, struct err *err)
+{
+    size_t slash = strcspn(value, "/");
+    AUTO_FREE char *address = xstrndup(value, slash);
+    int bits = address_bits(address);
+    int64_t prefix;
+    if (bits == 0 || !text_to_int(value + slash + 1, &prefix) || prefix < 0 || prefix > bits)
+        return err_set(err, ERR_INVALID, "give a host with no path, or a CIDR such as 10.0.0.0/8");
+    return 0;
+}
+
+int check_endpoint(const char *value, struct err *err)
+{
+    if (strstr(value, "://"))
+        return err_set(err, ERR_INVALID, "give the host alone, not a URL");
+    if (strchr(value, ','))
+        return err_set(err, ERR_INVALID, "give one host, and repeat the flag for more");
+    if (strchr(value, '/'))
+        return check_cidr(value, err);
+    if (address_bits(value) > 0)
+        return 0;
+    if (strchr(value, ':'))
+        return err_set(err, ERR_INVALID,
+                       "give the host with no port or brackets: any port is allowed");
+    if (!is_name(value, HOST_CHARACTERS, 253) || *value == '.')
+        return err_set(err, ERR_INVALID, "give a host name with no wildcard, an address or a CIDR");
+    return 0;
+}
