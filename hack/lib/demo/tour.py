@@ -97,12 +97,13 @@ def give(stage: Stage) -> None:
 
 def invite(stage: Stage) -> None:
     """Says how to carry on from a shell."""
-    folders = {str(Path(tool("kubectl")).parent), str(stage.controller.program.parent)}
+    first, last = (shlex.quote(str(Path(program).parent))
+                   for program in (str(stage.controller.program), tool("kubectl")))
     console = f"{stage.cloud.url}/_emulator/machines"
     say("The demo is still running, with the emulated Backend `do` in the namespace `default`")
     print(textwrap.dedent(f"""
         export KUBECONFIG={shlex.quote(str(stage.plane.kubeconfig))}
-        export PATH={shlex.quote(":".join(sorted(folders)))}:"$PATH"
+        export PATH={first}:"$PATH":{last}
 
         kubectl apply -f - <<EOF
         apiVersion: gpufleet.dev/v1alpha1
