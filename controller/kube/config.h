@@ -24,3 +24,11 @@ const char *kube_config_namespace(const struct kube_config *config);
 /* PEM, or NULL when the system's roots are trusted. */
 const char *kube_config_ca(const struct kube_config *config);
 bool kube_config_in_pod(const struct kube_config *config);
+
+/* tls-server-name, or NULL. */
+const char *kube_config_server_name(const struct kube_config *config);
+bool kube_config_is_insecure(const struct kube_config *config);
+/* The kubeconfig's proxy-url, else the environment's proxy for this server, else "". */
+const char *kube_config_proxy(const struct kube_config *config);
+/* Owned by the config; see login.h. */
+struct kube_login *kube_config_login(const struct kube_config *config);
