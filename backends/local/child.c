@@ -1,0 +1,84 @@
+#include "backends/local/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* nvidia-smi takes seconds to wake each GPU when no persistence daemon runs. */
+#define OUTPUT_TIMEOUT_MS (30 * SECOND_MS)
+
+/* Returns 0 or an errno value. */
+static int spawn(const struct child *child, int output_fd, pid_t *pid)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, output_fd, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, output_fd, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+    if (child->directory)
+        posix_spawn_file_actions_addchdir_np(&files, child->directory);
+
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              (child->own_session ? POSIX_SPAWN_SETSID : 0));
+
+    int failure =
+        posix_spawnp(pid, child->argv[0], &files, &attributes, child->argv, child->environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return failure;
+}
+
+static bool read_until_closed(int fd, struct buf *output)
+{
+    int64_t deadline_ms = clock_mono_ms() + OUTPUT_TIMEOUT_MS;
+    for (int64_t left_ms; (left_ms = deadline_ms - clock_mono_ms()) > 0;) {
+        if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)left_ms) <= 0)
+            continue;
+        char chunk[4096];
+        ssize_t len = read(fd, chunk, sizeof(chunk));
+        if (len == 0)
+            return true;
+        if (len > 0)
+            buf_add(output, chunk, (size_t)len);
+    }
+    return false;
+}
+
+int child_start(const struct child *child, pid_t *pid, struct buf *output, struct err *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return err_set(err, ERR_RETRY, "start %s: %m", child->argv[0]);
+    pid_t started = 0;
+    int failure = spawn(child, ends[1], &started);
+    close(ends[1]);
+    bool closed = !failure && read_until_closed(ends[0], output);
+    close(ends[0]);
+
+    if (failure == E2BIG)
+        return err_set(err, ERR_INVALID, "env is larger than this host lets a process have");
+    if (failure)
+        return err_set(err, failure == ENOENT ? ERR_NOT_FOUND : ERR_RETRY, "start %s: %s",
+                       child->argv[0], strerror(failure));
+    if (!closed) {
+        kill(started, SIGKILL);
+        waitpid(started, NULL, 0);
+        return err_set(err, ERR_UNKNOWN, "%s did not answer in time", child->argv[0]);
+    }
+    *pid = started;
+    return 0;
+}
