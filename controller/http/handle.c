@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/text.h"
 
 /* The API server, a cloud, its token service and one more. Every worker pays for each. */
@@ -74,8 +75,22 @@ static void set_pem(CURL *curl, CURLoption option, const char *pem)
 {
     if (text_is_empty(pem))
         return;
-    struct curl_blob blob = { .data = (void *)pem, .len = strlen(pem), .flags = CURL_BLOB_NOCOPY };
+    struct curl_blob blob = { .data = (void *)pem, .len = strlen(pem), .flags = CURL_BLOB_COPY };
     curl_easy_setopt(curl, option, &blob);
+}
+
+/*
+ * libcurl picks a connection to reuse by the certificate alone, which is no secret. So the key's
+ * digest follows it, where PEM ignores text: without the key, nobody gets its holder's connection.
+ */
+static void set_identity(CURL *curl, const char *certificate, const char *key)
+{
+    AUTO_FREE char *digest = digest_sha256_hex(key, strlen(key));
+    AUTO_FREE char *bound = xasprintf("%s\n%s\n", certificate, digest);
+    set_pem(curl, CURLOPT_SSLCERT_BLOB, bound);
+    set_pem(curl, CURLOPT_SSLKEY_BLOB, key);
+    /* Else OpenSSL would ask at the terminal for the passphrase of an encrypted key. */
+    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "");
 }
 
 void handle_set_trust(CURL *curl, const struct http_tls *tls)
@@ -93,10 +108,8 @@ void handle_set_trust(CURL *curl, const struct http_tls *tls)
         return;
 
     set_pem(curl, CURLOPT_CAINFO_BLOB, tls->ca);
-    set_pem(curl, CURLOPT_SSLCERT_BLOB, tls->client_certificate);
-    set_pem(curl, CURLOPT_SSLKEY_BLOB, tls->client_key);
-    /* Else OpenSSL would ask at the terminal for the passphrase of an encrypted key. */
-    curl_easy_setopt(curl, CURLOPT_KEYPASSWD, "");
+    if (!text_is_empty(tls->client_certificate))
+        set_identity(curl, tls->client_certificate, text_or(tls->client_key, ""));
     curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, tls->insecure ? 0L : 1L);
     curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, tls->insecure ? 0L : 2L);
 }

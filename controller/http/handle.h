@@ -13,5 +13,5 @@ void handle_init(void);
  * and is freed when the thread ends. Call curl_easy_reset after each use.
  */
 CURL *handle_prepare(void);
-/* `tls` may be NULL, and must outlive the request. */
+/* `tls` may be NULL. */
 void handle_set_trust(CURL *curl, const struct http_tls *tls);
