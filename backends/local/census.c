@@ -167,6 +167,11 @@ bool process_is_leader(const struct process *process)
     return process->keeper_started_ms && process->pid == process->session;
 }
 
+bool process_environment(const struct process *process, struct buf *out)
+{
+    return read_proc(process->pid, "environ", out, &(struct err){ 0 }) == 0 && out->len > 0;
+}
+
 void process_signal(const struct process *process, int signal_number)
 {
     struct status now;

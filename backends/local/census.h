@@ -11,6 +11,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/buf.h"
 #include "base/err.h"
 
 struct process {
@@ -30,5 +31,7 @@ int census_take(struct census *out, struct err *err);
 void census_clear(struct census *census);
 
 bool process_is_leader(const struct process *process);
+/* Appends its /proc/PID/environ. False if that cannot be read any more. */
+bool process_environment(const struct process *process, struct buf *out);
 /* Does nothing if the process has ended since the census. */
 void process_signal(const struct process *process, int signal_number);

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "backends/redact.h"
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -17,6 +18,7 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define ID_DIGITS 12
 #define TAIL_BYTES 300
+#define SEARCHED_BYTES 65536
 
 const char *home_filesystem(void)
 {
@@ -164,20 +166,25 @@ bool home_read_number(const char *home, const char *file, int64_t *out)
     return file_read_trimmed(path, &text, &(struct err){ 0 }) == 0 && text_to_int(text, out);
 }
 
-char *home_output_tail(const char *home)
+char *home_output_tail(const char *home, const struct strlist *secrets)
 {
     AUTO_FREE char *path = xasprintf("%s/" HOME_OUTPUT, home);
-    char tail[TAIL_BYTES + 1] = "";
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return xstrdup("");
+    AUTO_SECRET char *text = xcalloc(SEARCHED_BYTES + 1, 1);
     off_t size = lseek(fd, 0, SEEK_END);
-    ssize_t len = pread(fd, tail, TAIL_BYTES, size > TAIL_BYTES ? size - TAIL_BYTES : 0);
+    ssize_t len =
+        pread(fd, text, SEARCHED_BYTES, size > SEARCHED_BYTES ? size - SEARCHED_BYTES : 0);
     close(fd);
-
     for (ssize_t at = 0; at < len; at++)
-        if (tail[at] == '\0')
-            tail[at] = '?';
+        if (text[at] == '\0')
+            text[at] = '?';
+
+    /* Cutting first could leave half of a secret, which would no longer be recognized. */
+    AUTO_FREE char *clean = secrets_redact(secrets, text);
+    size_t clean_len = strlen(clean);
+    char *tail = clean + (clean_len > TAIL_BYTES ? clean_len - TAIL_BYTES : 0);
     text_make_printable(tail);
     return text_trimmed(tail);
 }

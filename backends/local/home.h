@@ -37,5 +37,5 @@ int home_remove(const char *home, struct err *err);
 /* Fails if the file exists. */
 int home_write(const char *home, const char *file, const char *text, struct err *err);
 bool home_read_number(const char *home, const char *file, int64_t *out);
-/* The end of the script's output, as one printable line; to free. */
-char *home_output_tail(const char *home);
+/* The end of the script's output, as one printable line without the secrets; to free. */
+char *home_output_tail(const char *home, const struct strlist *secrets);

@@ -5,6 +5,7 @@
 
 #include "backends/local/child.h"
 #include "backends/local/home.h"
+#include "backends/redact.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -35,7 +36,7 @@ static void add_interpreter(struct strlist *argv, const char *setup)
     AUTO_FREE char *first_line = xstrndup(rest, strcspn(rest, "\n"));
     AUTO_FREE char *line = text_trimmed(first_line);
     char *argument = line;
-    strlist_add(argv, text_or(strsep(&argument, " \t"), "/bin/sh"));
+    strlist_add(argv, text_or(strsep(&argument, " \t"), "/bin/bash"));
     if (argument)
         strlist_add(argv, argument + strspn(argument, " \t"));
 }
@@ -43,8 +44,8 @@ static void add_interpreter(struct strlist *argv, const char *setup)
 static int build_environment(const char *home, const struct startup_plan *plan, struct strlist *out,
                              struct err *err)
 {
-    json_auto_t *variables =
-        json_pack("{s:s, s:s+}", "PATH", DEFAULT_PATH, "HOME", home, "/" HOME_WORK);
+    json_auto_t *variables = json_pack("{s:s, s:s, s:s+}", "PATH", DEFAULT_PATH, "LANG", "C.UTF-8",
+                                       "HOME", home, "/" HOME_WORK);
     json_auto_t *users = json_deep_copy(plan->env);
     json_auto_t *ours =
         json_pack("{s:s, s:s, s:o, s:o}", HOME_VARIABLE, home, "GPUFLEET_FLEET",
@@ -115,4 +116,16 @@ int64_t keeper_started_ms(const struct buf *command_line)
     bool is_keeper = text_equal(argument_at(command_line, ARGUMENT_NAME), KEEPER_NAME) &&
                      text_to_int(argument_at(command_line, ARGUMENT_STARTED), &started_ms);
     return is_keeper ? started_ms : 0;
+}
+
+void keeper_add_secrets(const struct buf *environment, struct strlist *secrets)
+{
+    for (size_t at = 0; at < environment->len; at += strlen(environment->data + at) + 1) {
+        const char *variable = environment->data + at;
+        const char *equals = strchr(variable, '=');
+        bool ours = text_starts_with(variable, "PATH=") || text_starts_with(variable, "HOME=") ||
+                    text_starts_with(variable, "LANG=") || text_starts_with(variable, "GPUFLEET_");
+        if (equals && !ours)
+            secrets_add(secrets, equals + 1);
+    }
 }

@@ -14,3 +14,5 @@
 int keeper_start(const char *home, const struct startup_plan *plan, struct err *err);
 /* Given a /proc/PID/cmdline: when that keeper began, by clock_mono_ms; or 0 if it is none. */
 int64_t keeper_started_ms(const struct buf *command_line);
+/* Given a keeper's /proc/PID/environ: adds the values of the Fleet's `env`, as redact.h does. */
+void keeper_add_secrets(const struct buf *environment, struct strlist *secrets);

@@ -44,6 +44,19 @@ static int local_offers(struct cloud *c, struct offer_list *out, struct strlist 
     return 0;
 }
 
+static char *explain_failure(const struct process *leader, int64_t status)
+{
+    AUTO_CLEAR(buf) struct buf environment = { 0 };
+    AUTO_CLEAR(strlist) struct strlist secrets = { 0 };
+    AUTO_FREE char *tail = NULL;
+    if (process_environment(leader, &environment)) {
+        keeper_add_secrets(&environment, &secrets);
+        tail = home_output_tail(leader->home, &secrets);
+    }
+    return xasprintf("setup exited with status %" PRId64 ": %s", status,
+                     text_or(tail, "no output"));
+}
+
 static void read_state(const struct process *leader, struct machine *machine)
 {
     int64_t asked_ms, status;
@@ -55,11 +68,9 @@ static void read_state(const struct process *leader, struct machine *machine)
     } else if (status == 0) {
         machine->state = MACHINE_RUNNING;
     } else {
-        AUTO_FREE char *tail = home_output_tail(leader->home);
         machine->state = MACHINE_FAILED;
         machine->failure = ERR_INVALID;
-        machine->message = xasprintf("setup exited with status %" PRId64 ": %s", status,
-                                     text_or(tail, "it wrote nothing"));
+        machine->message = explain_failure(leader, status);
     }
 }
 
