@@ -1,0 +1,10 @@
+/* Threads with small stacks, so that hundreds fit in a tight limit on address space. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/err.h"
+
+/* `name`, of at most 15 bytes, is what top and debuggers show. */
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *context), void *context,
+                 struct err *err);
