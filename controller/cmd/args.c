@@ -70,12 +70,19 @@ static int read_value(struct parser *parser, const struct flag *flag, const char
                    flag->value);
 }
 
+static void add_flag_names(const struct command *command, struct strlist *names)
+{
+    const struct flag *flag;
+    for (size_t i = 0; (flag = flag_at(command, i)); i++)
+        strlist_add(names, flag->name);
+}
+
 static int refuse_flag(const struct parser *parser, const char *name, struct err *err)
 {
     AUTO_CLEAR(strlist) struct strlist names = { 0 };
-    const struct flag *flag;
-    for (size_t i = 0; (flag = flag_at(parser->args->command, i)); i++)
-        strlist_add(&names, flag->name);
+    add_flag_names(parser->args->command, &names);
+    for (size_t i = 0; parser->seeking && parser->table[i]; i++)
+        add_flag_names(parser->table[i], &names);
 
     const char *meant = suggest(name, &names);
     if (meant)
