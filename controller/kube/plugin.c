@@ -34,7 +34,7 @@ static void build_environment(const json_t *exec, const json_t *cluster, struct 
     AUTO_FREE char *info = exec_info(exec, cluster);
     json_set_text(own, "KUBERNETES_EXEC_INFO", info);
 
-    for (char **inherited = environ; *inherited; inherited++)
+    for (char **inherited = environ; inherited && *inherited; inherited++)
         if (!json_object_getn(own, *inherited, strcspn(*inherited, "=")))
             strlist_add(out, *inherited);
     const char *name;

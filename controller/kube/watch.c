@@ -167,13 +167,22 @@ static int list(struct kube_watch *watch, struct err *err)
     return result;
 }
 
+/* A watch from a version that an etcd restore has undone would connect, and stay silent. */
+static int list_if_rewound(struct kube_watch *watch, struct err *err)
+{
+    uint64_t stored = 0;
+    if (kube_list_version(watch->watcher->client, watch->selector, &stored, err) < 0)
+        return -1;
+    return stored < version_of(watch) ? list(watch, err) : 0;
+}
+
 static void prepare(struct kube_watch *watch, bool must_list)
 {
     struct kube_watcher *watcher = watch->watcher;
     struct kube_login *login = kube_config_login(kube_client_config(watcher->client));
     kube_credentials_clear(&watch->credentials);
     struct err err;
-    if ((must_list && list(watch, &err) < 0) ||
+    if ((must_list ? list(watch, &err) : list_if_rewound(watch, &err)) < 0 ||
         kube_login_get(login, &watch->credentials, &err) < 0) {
         fail(watch, err);
         try_again(watch, false, err.retry_after_ms < MINUTE_MS ? err.retry_after_ms : MINUTE_MS);
