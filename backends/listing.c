@@ -1,5 +1,6 @@
 #include "backends/listing.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "backends/driver.h"
@@ -129,6 +130,7 @@ int cloud_each(struct cloud *c, const struct listing *listing,
         pager.first = *listing->call;
     if (listing->url)
         pager.first.url = listing->url;
+    assert(pager.first.url);
 
     for (pager.number = 1; pager.number <= LISTING_MOST_PAGES; pager.number++) {
         AUTO_CLEAR(page) struct page page = { 0 };
@@ -213,12 +215,6 @@ struct part_reader {
     struct part_list *out;
 };
 
-static const char *intern_at(const json_t *item, const char *path)
-{
-    const char *text = path ? json_string_at(item, path) : NULL;
-    return text ? text_intern(text) : NULL;
-}
-
 static int add_part(const json_t *item, void *context, struct err *err)
 {
     const struct part_reader *reader = context;
@@ -235,8 +231,8 @@ static int add_part(const json_t *item, void *context, struct err *err)
         .kind = layout->kind,
         .id = id,
         .name = xstrdup(name),
-        .region = intern_at(item, layout->region),
-        .zone = intern_at(item, layout->zone),
+        .region = layout->region ? json_intern_at(item, layout->region) : NULL,
+        .zone = layout->zone ? json_intern_at(item, layout->zone) : NULL,
         .detail = layout->detail ? text_intern(layout->detail) : NULL,
     };
     return 0;
@@ -246,12 +242,4 @@ int cloud_list_parts(struct cloud *c, const struct listing *listing,
                      const struct part_layout *layout, struct part_list *out, struct err *err)
 {
     return cloud_each(c, listing, add_part, &(struct part_reader){ layout, out }, err);
-}
-
-char *json_id_at(const json_t *root, const char *path)
-{
-    const json_t *id = json_at(root, path);
-    if (json_is_integer(id))
-        return json_text(id);
-    return xstrdup(text_or(json_string_value(id), NULL));
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "backends/call.h"
+#include "backends/fields.h"
 #include "backends/machine.h"
 
 #define LISTING_MOST_PAGES 1000
@@ -61,6 +62,3 @@ struct part_layout {
 /* Appends the items whose names carry marks. */
 int cloud_list_parts(struct cloud *c, const struct listing *listing,
                      const struct part_layout *layout, struct part_list *out, struct err *err);
-
-/* An id that is an integer or a string that is not empty, as a string to free; else NULL. */
-char *json_id_at(const json_t *root, const char *path);

@@ -1,0 +1,114 @@
+/* Observing and removing Droplets. Their marks are read from names, since tags may be hidden. */
+#include "backends/digitalocean/digitalocean.h"
+
+#include "backends/steps.h"
+#include "base/encode.h"
+#include "base/json.h"
+#include "base/money.h"
+#include "base/text.h"
+
+static enum machine_state state_of(const char *status)
+{
+    if (text_equal(status, "active"))
+        return MACHINE_RUNNING;
+    /* What "archive" means is not documented, so such a Droplet may still hold work. */
+    if (text_equal(status, "off") || text_equal(status, "archive"))
+        return MACHINE_STOPPED;
+    return MACHINE_STARTING;
+}
+
+static char *address_of(const json_t *droplet, const char *type)
+{
+    const json_t *network = json_find(json_at(droplet, "networks.v4"), "type", type);
+    return xstrdup(json_string_at(network, "ip_address"));
+}
+
+static int read_droplet(const json_t *droplet, struct machine *out, struct err *err)
+{
+    char *id = json_id_at(droplet, "id");
+    if (!id)
+        return cloud_unreadable(CALL_READ, "id for a Droplet", err);
+
+    const char *size = json_intern_at(droplet, "size_slug");
+    *out = (struct machine){
+        .id = id,
+        .name = xstrdup(text_or(json_string_at(droplet, "name"), "")),
+        .region = json_intern_at(droplet, "region.slug"),
+        .instance_type = size,
+        .price = money_from_json(json_at(droplet, "size.price_hourly")),
+        .spot = ocean_size_is_spot(size),
+        .state = state_of(json_string_at(droplet, "status")),
+        .public_address = address_of(droplet, "public"),
+        .private_address = address_of(droplet, "private"),
+    };
+    if (out->state == MACHINE_STOPPED)
+        out->message = xstrdup("the Droplet is not running, but DigitalOcean bills it in full");
+    return 0;
+}
+
+int ocean_list(struct cloud *c, const char *region, struct machine_list *out, struct err *err)
+{
+    (void)region;
+    /* Each of the two lists leaves out what the other has. */
+    static const struct listing gpus = { .url = "/v2/droplets?type=gpus", .items = "droplets" };
+    static const struct listing others = { .url = "/v2/droplets", .items = "droplets" };
+    if (cloud_list_machines(c, &gpus, read_droplet, out, err) < 0)
+        return -1;
+    return cloud_list_machines(c, &others, read_droplet, out, err);
+}
+
+/* A Droplet that could not be made stays "new". Only its create action says so. */
+static int notice_failed_create(struct cloud *c, struct machine *machine, struct err *err)
+{
+    AUTO_FREE char *url = url_format("/v2/droplets/%s/actions", machine->id);
+    json_auto_t *creates = NULL;
+    struct listing actions = { .url = url, .items = "actions" };
+    if (cloud_select(c, &actions, "type", "create", &creates, err) < 0)
+        return err->kind == ERR_DENIED ? 0 : -1; /* the boot timeout still catches it */
+
+    if (json_find(creates, "status", "errored")) {
+        machine->state = MACHINE_FAILED;
+        machine->failure = ERR_NO_CAPACITY;
+        text_replace(&machine->message, "DigitalOcean accepted the Droplet but failed to make it");
+    }
+    return 0;
+}
+
+int ocean_get(struct cloud *c, struct machine *machine, struct err *err)
+{
+    AUTO_FREE char *url = url_format("/v2/droplets/%s", machine->id);
+    json_auto_t *reply = NULL;
+    AUTO_CLEAR(machine) struct machine seen = { 0 };
+    if (cloud_get(c, url, &reply, err) < 0 ||
+        read_droplet(json_at(reply, "droplet"), &seen, err) < 0)
+        return -1;
+    if (seen.state == MACHINE_STARTING && notice_failed_create(c, &seen, err) < 0)
+        return -1;
+    machine_update(machine, &seen);
+    return 0;
+}
+
+/* There is no status for a Droplet that is being deleted: it looks the same until it is gone. */
+static int destroy_droplet(struct cloud *c, struct machine *machine, struct err *err)
+{
+    AUTO_FREE char *url = url_format("/v2/droplets/%s", machine->id);
+    if (step_delete_is_pending(machine))
+        return cloud_get(c, url, NULL, err);
+    if (cloud_delete(c, url, err) < 0)
+        return -1;
+    step_delete_accepted(machine);
+    return 0;
+}
+
+int ocean_destroy(struct cloud *c, struct machine *machine, struct err *err)
+{
+    if (machine->id) {
+        if (destroy_droplet(c, machine, err) == 0)
+            return 0;
+        if (err->kind != ERR_NOT_FOUND)
+            return -1;
+    }
+    if (machine->may_have_volumes && !text_is_empty(machine->name))
+        return ocean_volumes_destroy(c, machine, err);
+    return err_set(err, ERR_NOT_FOUND, "the Droplet is gone");
+}

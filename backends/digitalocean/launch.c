@@ -1,0 +1,187 @@
+/*
+ * A launch. The first step sees to all that the Droplet needs and then asks for it, so that nothing
+ * is billed before all that can be refused has been tried. A second step moves it to its project.
+ */
+#include "backends/digitalocean/digitalocean.h"
+
+#include "backends/memo.h"
+#include "backends/startup/render.h"
+#include "base/encode.h"
+#include "base/json.h"
+#include "base/text.h"
+
+#define USER_DATA_LIMIT ((size_t)64 << 10)
+
+static const char *default_image(const struct gpu *gpu)
+{
+    if (gpu->count == 0)
+        return "ubuntu-24-04-x64";
+    if (gpu->vendor == VENDOR_AMD)
+        return "gpu-amd-base";
+    /* In spite of their names, these are for every NVIDIA model. */
+    return gpu->count > 1 ? "gpu-h100x8-base" : "gpu-h100x1-base";
+}
+
+/* Snapshots and custom images have no slug, and their ids must be sent as numbers. */
+static json_t *image_of(const struct launch *launch)
+{
+    const char *image = text_or(launch->image, default_image(&launch->offer->hardware.gpu));
+    int64_t id = 0;
+    return text_to_int(image, &id) ? json_integer(id) : json_string(image);
+}
+
+static int render_user_data(const struct cloud *c, const struct startup_plan *plan, char **out,
+                            struct err *err)
+{
+    AUTO_CLEAR(strlist) struct strlist devices = { 0 };
+    if (plan->volumes)
+        EACH(volume, plan->volumes)
+            strlist_addf(&devices, "/dev/disk/by-id/scsi-0DO_Volume_%s", volume->cloud_name);
+
+    struct startup_options options = {
+        .size_limit = USER_DATA_LIMIT,
+        .login_user = c->driver->ssh_user,
+        .volume_devices = &devices,
+    };
+    return startup_render(plan, &options, out, err);
+}
+
+/* All but the key and the volumes, whose ids the cloud has yet to give. */
+static int describe_droplet(const struct cloud *c, const struct launch *launch, json_t **out,
+                            struct err *err)
+{
+    AUTO_SECRET char *user_data = NULL;
+    if (render_user_data(c, launch->startup, &user_data, err) < 0)
+        return -1;
+
+    AUTO_FREE char *fleet_tag = ocean_member_tag(launch->fleet_stem);
+    AUTO_FREE char *backend_tag = ocean_member_tag(c->stem);
+    json_auto_t *tags = ocean_labels(launch->tags);
+    json_array_append_new(tags, json_string(fleet_tag));
+    json_array_append_new(tags, json_string(backend_tag));
+
+    const struct offer *offer = launch->offer;
+    json_auto_t *image = image_of(launch);
+    json_t *vpc = json_object_get(json_at(c->settings, "vpcs"), offer->region);
+    json_t *droplet =
+        json_pack("{s:s, s:s, s:s, s:O, s:s, s:O, s:O*, s:[]}", "name", launch->name, "region",
+                  offer->region, "size", offer->instance_type, "image", image, "user_data",
+                  user_data, "tags", tags, "vpc_uuid", vpc, "volumes");
+    if (!droplet)
+        return err_set(err, ERR_INVALID, "the image's name is not UTF-8");
+    *out = droplet;
+    return 0;
+}
+
+static int fetch_project(struct cloud *c, const void *context, json_t **id, struct err *err)
+{
+    const char *wanted = context;
+    static const struct listing listing = { .url = "/v2/projects", .items = "projects" };
+    json_auto_t *projects = NULL;
+    if (cloud_select(c, &listing, NULL, NULL, &projects, err) < 0)
+        return -1;
+
+    const json_t *project = json_find(projects, "id", wanted);
+    if (!project)
+        project = json_find(projects, "name", wanted);
+    if (!json_string_at(project, "id"))
+        return err_set(err, ERR_INVALID, "digitalocean.project: the team has no project \"%s\"",
+                       wanted);
+    *id = json_incref(json_at(project, "id"));
+    return 0;
+}
+
+static int find_project(struct cloud *c, const char *project, json_t **id, struct err *err)
+{
+    struct fact fact = { .key = "project", .fetch = fetch_project, .context = project };
+    return cloud_recall(c, &fact, id, err);
+}
+
+static int assign_to_project(struct cloud *c, const char *project, const struct machine *machine,
+                             struct err *err)
+{
+    json_auto_t *id = NULL;
+    if (find_project(c, project, &id, err) < 0)
+        return -1;
+
+    AUTO_FREE char *url = url_format("/v2/projects/%s/resources", json_string_value(id));
+    json_auto_t *body = json_pack("{s:[s+]}", "resources", "do:droplet:", machine->id);
+    json_auto_t *reply = NULL;
+    if (cloud_call(c, &(struct call){ CALL_CHANGE, .url = url, .json = body }, &reply, err) < 0) {
+        if (err->kind == ERR_NOT_FOUND) {
+            cloud_doubt(c, "project", id);
+            err->kind = ERR_RETRY;
+        }
+        return -1;
+    }
+
+    const char *status = json_string_at(reply, "resources.0.status");
+    if (text_equal(status, "not_found") || text_equal(status, "service_down"))
+        return err_set(err, ERR_RETRY, "the Droplet cannot be moved to its project yet");
+    return 0;
+}
+
+static int post_droplet(struct cloud *c, json_t *droplet, json_t *key, struct machine *machine,
+                        struct err *err)
+{
+    json_object_set_new(droplet, "ssh_keys", json_pack("[O]", key));
+    json_auto_t *reply = NULL;
+    if (cloud_post(c, "/v2/droplets", droplet, &reply, err) < 0)
+        return -1;
+    machine->id = json_id_at(reply, "droplet.id");
+    return machine->id ? 0 : cloud_unreadable(CALL_CREATE, "droplet.id", err);
+}
+
+/* A key that has been deleted since we last looked gives the same 422 as any wrong request. */
+static int post_droplet_with_key(struct cloud *c, json_t *droplet, struct machine *machine,
+                                 struct err *err)
+{
+    json_auto_t *key = NULL;
+    if (ocean_key(c, &key, err) < 0)
+        return -1;
+    if (post_droplet(c, droplet, key, machine, err) == 0)
+        return 0;
+    if (err->kind != ERR_INVALID)
+        return -1;
+
+    struct err refusal = *err;
+    json_auto_t *refused_key = json_incref(key);
+    if (ocean_key_refresh(c, &key, err) < 0)
+        return -1;
+    if (!json_equal(key, refused_key))
+        return post_droplet(c, droplet, key, machine, err);
+    *err = refusal;
+    return -1;
+}
+
+static int request_droplet(struct cloud *c, const struct launch *launch, struct machine *machine,
+                           struct err *err)
+{
+    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
+                                 launch->startup->ingress };
+    json_auto_t *droplet = NULL;
+    if (describe_droplet(c, launch, &droplet, err) < 0 ||
+        ocean_firewall_ensure(c, &firewall, err) < 0 ||
+        ocean_volumes_ensure(c, launch, json_at(droplet, "volumes"), err) < 0)
+        return -1;
+    return post_droplet_with_key(c, droplet, machine, err);
+}
+
+int ocean_create(struct cloud *c, const struct launch *launch, struct machine *machine,
+                 struct err *err)
+{
+    const char *project = json_string_at(c->settings, "project");
+    if (machine->id) {
+        if (project && assign_to_project(c, project, machine, err) < 0)
+            return -1;
+        machine->launching = false;
+        return 0;
+    }
+
+    if (project && find_project(c, project, NULL, err) < 0)
+        return -1;
+    if (request_droplet(c, launch, machine, err) < 0)
+        return -1;
+    machine->launching = project != NULL;
+    return 0;
+}

@@ -1,0 +1,71 @@
+/*
+ * Tags are objects: made on demand, and left behind by whatever carried them.
+ *
+ * A member tag is a part, named by marks, by which firewalls know Droplets. A label is NAME:VALUE
+ * and only for people. The user's own labels are never deleted, since other tools may rely on them.
+ */
+#include "backends/digitalocean/digitalocean.h"
+
+#include <ctype.h>
+
+#include "base/encode.h"
+#include "base/json.h"
+#include "base/text.h"
+
+#define TAG_MAX 255
+#define TAG_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-:"
+
+char *ocean_member_tag(const char *stem)
+{
+    return marks_part_name(stem, "tag");
+}
+
+static bool is_label(const char *tag)
+{
+    size_t len = strlen(tag);
+    /* One that passed for a member tag would let a Droplet through another Fleet's firewall. */
+    struct marks marks;
+    return len > 0 && len <= TAG_MAX && strspn(tag, TAG_CHARACTERS) == len &&
+           !marks_parse(tag, &marks);
+}
+
+json_t *ocean_labels(const json_t *tags)
+{
+    json_t *labels = json_array();
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)tags, name, value) {
+        const char *text = text_or(json_string_value(value), "");
+        AUTO_FREE char *label = xasprintf("%s%s%s", name, *text ? ":" : "", text);
+        /* Tags that differ only in case are one tag, and marks are in lower case. */
+        for (char *at = label; !*text && *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        if (is_label(label))
+            json_array_append_new(labels, json_string(label));
+    }
+    return labels;
+}
+
+static int note_unused(const json_t *tag, void *unused, struct err *err)
+{
+    (void)err;
+    const char *name = json_string_at(tag, "name");
+    if (text_starts_with(name, "gpufleet-") && strchr(name, ':') &&
+        json_int_at(tag, "resources.count", -1) == 0)
+        strlist_add(unused, name);
+    return 0;
+}
+
+int ocean_labels_sweep(struct cloud *c, struct err *err)
+{
+    static const struct listing tags = { .url = "/v2/tags", .items = "tags" };
+    AUTO_CLEAR(strlist) struct strlist unused = { 0 };
+    if (cloud_each(c, &tags, note_unused, &unused, err) < 0)
+        return -1;
+    EACH(name, &unused) {
+        AUTO_FREE char *url = url_format("/v2/tags/%s", *name);
+        if (cloud_delete(c, url, err) < 0 && err->kind != ERR_NOT_FOUND)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* Readers for what clouds' replies keep having, in the manner of base/json.h. */
+#pragma once
+
+#include "base/json.h"
+
+/* An id that is an integer or a string that is not empty, as a string to free; else NULL. */
+char *json_id_at(const json_t *root, const char *path);
+/* A region, zone or type, interned; or NULL. */
+const char *json_intern_at(const json_t *root, const char *path);
+/* A count or size, sent as a number or a string. 0 if it is absent, negative or beyond an int. */
+int json_count_at(const json_t *root, const char *path);
+/* The first item of an array whose string at `path` is `value`; or NULL. */
+json_t *json_find(const json_t *array, const char *path, const char *value);
