@@ -174,16 +174,17 @@ static int next_signal(const char *home)
     return home_write(home, HOME_ENDING, now, &(struct err){ 0 }) == 0 ? SIGTERM : SIGKILL;
 }
 
-/* The keepers go after the rest, which are known by them. Clears *gone if more steps are needed. */
+/* The keepers go last, since the rest is found by them. Clears *gone if more steps are needed. */
 static int dismantle(struct cloud *c, const struct census *census, const char *home, bool *gone,
                      struct err *err)
 {
     if (cloud_begin_change(c, err) < 0)
         return -1;
-    if (!signal_all(census, home, false, next_signal(home)) &&
-        !signal_all(census, home, true, SIGKILL))
-        return home_remove(home, err);
-    *gone = false;
+    bool working = signal_all(census, home, false, next_signal(home)) > 0;
+    if (!working && home_remove(home, err) < 0)
+        return -1;
+    if (working || signal_all(census, home, true, SIGKILL) > 0)
+        *gone = false;
     return 0;
 }
 
