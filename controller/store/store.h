@@ -4,6 +4,9 @@
  * Losing it costs only time, so nothing here fails: a file that is missing, damaged, full or of
  * another version is grown or rebuilt, and where that cannot be done the store is simply empty.
  * Each such event is logged once. Every function takes a NULL store as an empty one.
+ *
+ * The file is cache.mdb. A second process that opens the same directory gets an empty, temporary
+ * file of its own. After the disk has refused a write, the store tries again once a minute.
  */
 #pragma once
 
