@@ -2,6 +2,9 @@
  * Reading a damaged LMDB file can fault, which the guard survives. Writing to one can corrupt the
  * heap, which nothing survives. So we write only to a file that this process made and that nobody
  * else has touched since: the one found at start-up is read, checked and copied.
+ *
+ * One gap remains: damage done during a write of ours goes unnoticed until LMDB or a checksum
+ * meets it.
  */
 #include "store/store.h"
 
