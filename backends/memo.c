@@ -103,7 +103,8 @@ int memo_get(struct memo *memo, struct cloud *c, const struct fact *fact, json_t
         if (!is_fetcher && err->kind == ERR_UNKNOWN)
             err->kind = ERR_RETRY;
     } else if (value) {
-        *value = json_incref(entry->value);
+        /* jansson's reference counts are not wholly atomic, so threads share no value. */
+        *value = json_deep_copy(entry->value);
     }
     entry_unref(entry);
     return result;
@@ -120,7 +121,7 @@ void memo_drop(struct memo *memo, const char *key, const json_t *stale)
 {
     LOCK(&memo->mutex);
     struct entry *entry = map_get(&memo->entries, key);
-    if (entry && (!stale || entry->value == stale))
+    if (entry && (!stale || json_equal(entry->value, stale)))
         expire(entry);
 }
 

@@ -17,11 +17,11 @@ struct fact {
     int64_t (*lifetime_of)(const json_t *value); /* optional: for a value that says so itself */
 };
 
-/* Gives a reference to a value that threads share: do not edit it. `value` may be NULL. */
+/* Gives the caller a copy of its own, so keep values small. `value` may be NULL. */
 int cloud_recall(struct cloud *c, const struct fact *fact, json_t **value, struct err *err);
 /*
- * Drops a value that has proved wrong. Given the `stale` value, it leaves alone a newer one that
- * another thread has fetched since; given NULL, it drops whatever is there.
+ * Drops a value that has proved wrong. Given the `stale` value, it leaves alone another one that
+ * some thread has fetched since; given NULL, it drops whatever is there.
  */
 void cloud_doubt(struct cloud *c, const char *key, const json_t *stale);
 

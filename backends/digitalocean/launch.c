@@ -62,9 +62,9 @@ static int describe_droplet(const struct cloud *c, const struct launch *launch, 
 
     const struct offer *offer = launch->offer;
     json_auto_t *image = image_of(launch);
-    json_t *vpc = json_object_get(json_at(c->settings, "vpcs"), offer->region);
+    const char *vpc = json_string_at(json_at(c->settings, "vpcs"), offer->region);
     json_t *droplet =
-        json_pack("{s:s, s:s, s:s, s:O, s:s, s:O, s:O*, s:[]}", "name", launch->name, "region",
+        json_pack("{s:s, s:s, s:s, s:O, s:s, s:O, s:s*, s:[]}", "name", launch->name, "region",
                   offer->region, "size", offer->instance_type, "image", image, "user_data",
                   user_data, "tags", tags, "vpc_uuid", vpc, "volumes");
     if (!droplet)

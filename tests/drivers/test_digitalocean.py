@@ -6,6 +6,7 @@ import pytest
 
 from drivers.drive import fails, rule
 from emulators import DROP, Reply
+from support.userdata import program_of
 
 CLOUD = "digitalocean"
 H100 = "gpu-h100x1-80gb"
@@ -348,6 +349,7 @@ def test_volumes_go_with_their_droplet_unless_kept(drive, cloud):
     neighbour = drive.launch(drive.plan(H100, "tor1", index=1, volumes=volumes[:1]))
     scratch, kept, other = parts(cloud, "volumes")
     assert scratch["droplet_ids"] == kept["droplet_ids"] == [int(first["id"])]
+    assert f"scsi-0DO_Volume_{kept['name']}" in program_of(cloud.machine(first["id"]).user_data)
 
     successor = drive.plan(H100, "tor1", volumes=volumes[1:])
     with fails("retry", "still attached"):
