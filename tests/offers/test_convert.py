@@ -46,6 +46,13 @@ def test_defaults_depend_on_whether_resources_is_there(convert):
     assert convert("resources: {}").spec["resources"] == DEFAULTS
 
 
+def test_a_cluster_placement_is_kept_and_said_to_be_stricter(convert):
+    result = convert("placement: cluster")
+    assert result.spec["placement"] == "Cluster"
+    assert "all of the machines or none" in result.stderr
+    assert "placement" not in convert("placement: any").spec
+
+
 def test_json_output_is_a_list_in_the_namespace(convert):
     [listing] = convert("", "-o", "json", "-n", "ml").manifests
     assert [item["metadata"] for item in listing["items"]] == [{"name": "train", "namespace": "ml"}]
@@ -106,6 +113,7 @@ REFUSED = {
     "idle_duration": ["1H", "1.5h", "never"],
     "retry": ["{on_events: []}", "{duration: soon}", "3"],
     "blocks": ["0", "Auto"],
+    "placement": ["Cluster"],
     "spot_policy": ["ondemand"],
     "backends": ["aws", "[AWS]", "[lambdalabs]", "[runpod]", "[]"],
     "regions": ["[]", "[1]"],

@@ -86,6 +86,19 @@ static void convert_spot_policy(struct conversion *c, const char *path, json_t *
         conversion_refuse(c, path, "expected spot, on-demand or auto");
 }
 
+static void convert_placement(struct conversion *c, const char *path, json_t *value)
+{
+    const char *placement = json_string_value(value);
+    if (text_equal(placement, "cluster")) {
+        json_set_text(c->fleet, "placement", "Cluster");
+        conversion_warn(c, path,
+                        "Cluster is stricter than in dstack: one instance type, and all of the "
+                        "machines or none");
+    } else if (!text_equal(placement, "any")) {
+        conversion_refuse(c, path, "expected any or cluster");
+    }
+}
+
 static void convert_max_price(struct conversion *c, const char *path, json_t *value)
 {
     int64_t price = money_from_json(value);
@@ -128,6 +141,7 @@ static const struct field {
     { "type", NULL },
     { "name", NULL },
     { "nodes", convert_nodes },
+    { "placement", convert_placement },
     { "resources", NULL },
     { "backends", convert_backends },
     { "regions", convert_regions },
