@@ -8,6 +8,7 @@
 void conversion_clear(struct conversion *c)
 {
     json_decref(c->fleet);
+    json_decref(c->backend);
     strlist_clear(&c->warnings);
     strlist_clear(&c->mistakes);
 }

@@ -11,6 +11,7 @@
 struct conversion {
     const char *name; /* the Fleet's; borrowed from the file */
     json_t *fleet;    /* the Fleet's spec */
+    json_t *backend;  /* the spec of a Backend of type ssh, or NULL */
     struct strlist warnings, mistakes;
 };
 

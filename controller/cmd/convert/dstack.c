@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cmd/convert/hardware.h"
 #include "cmd/convert/jobs.h"
+#include "cmd/convert/ssh_config.h"
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define ALNUM LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -134,26 +135,44 @@ static void convert_tags(struct conversion *c, const char *path, json_t *value)
     json_object_set(c->fleet, "tags", value);
 }
 
+static void convert_env(struct conversion *c, const char *path, json_t *value)
+{
+    if (json_is_object(value) || json_is_array(value))
+        conversion_warn(c, path, "left out; a Fleet's env reaches only its setup script, not jobs");
+    else
+        conversion_refuse(c, path, "expected a mapping or a list");
+}
+
+/* dstack has fleets of rented machines and fleets of existing hosts. */
+enum fleet_kind {
+    EITHER,
+    RENTED,
+    EXISTING,
+};
+
 static const struct field {
     const char *key;
+    enum fleet_kind kind;
     void (*convert)(struct conversion *c, const char *path, json_t *value); /* or NULL */
 } fields[] = {
-    { "type", NULL },
-    { "name", NULL },
-    { "nodes", convert_nodes },
-    { "placement", convert_placement },
-    { "resources", NULL },
-    { "backends", convert_backends },
-    { "regions", convert_regions },
-    { "availability_zones", convert_zones },
-    { "instance_types", convert_instance_types },
-    { "spot_policy", convert_spot_policy },
-    { "max_price", convert_max_price },
-    { "reservation", convert_reservation },
-    { "tags", convert_tags },
-    { "idle_duration", convert_idle_duration },
-    { "retry", convert_retry },
-    { "blocks", convert_blocks },
+    { "type", EITHER, NULL },
+    { "name", EITHER, NULL },
+    { "nodes", RENTED, convert_nodes },
+    { "ssh_config", EXISTING, convert_ssh_config },
+    { "env", EXISTING, convert_env },
+    { "placement", EITHER, convert_placement },
+    { "resources", RENTED, NULL },
+    { "backends", RENTED, convert_backends },
+    { "regions", RENTED, convert_regions },
+    { "availability_zones", RENTED, convert_zones },
+    { "instance_types", RENTED, convert_instance_types },
+    { "spot_policy", RENTED, convert_spot_policy },
+    { "max_price", RENTED, convert_max_price },
+    { "reservation", RENTED, convert_reservation },
+    { "tags", RENTED, convert_tags },
+    { "idle_duration", RENTED, convert_idle_duration },
+    { "retry", RENTED, convert_retry },
+    { "blocks", EITHER, convert_blocks },
 };
 
 static void convert_name(struct conversion *c, const json_t *value)
@@ -170,7 +189,7 @@ static void convert_name(struct conversion *c, const json_t *value)
                           "and not ending in -");
 }
 
-static void convert_fields(struct conversion *c, const json_t *file)
+static void convert_fields(struct conversion *c, const json_t *file, enum fleet_kind kind)
 {
     AUTO_CLEAR(buf) struct buf known = { 0 };
     for (size_t i = 0; i < ARRAY_LEN(fields); i++)
@@ -179,7 +198,10 @@ static void convert_fields(struct conversion *c, const json_t *file)
 
     for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++) {
         json_t *value = conversion_get(file, field->key);
-        if (value && field->convert)
+        if (value && field->kind != EITHER && field->kind != kind)
+            conversion_refuse(c, field->key, "it %s beside ssh_config",
+                              kind == EXISTING ? "cannot stand" : "can only stand");
+        else if (value && field->convert)
             field->convert(c, field->key, value);
     }
 }
@@ -187,7 +209,7 @@ static void convert_fields(struct conversion *c, const json_t *file)
 static void finish_cloud_fleet(struct conversion *c, const json_t *file)
 {
     if (!conversion_get(file, "nodes"))
-        conversion_refuse(c, "nodes", "it is required");
+        conversion_refuse(c, "nodes", "either it or ssh_config is required");
     if (!json_object_get(c->fleet, "spotPolicy"))
         json_set_text(c->fleet, "spotPolicy", "OnDemand");
     convert_hardware(c, conversion_get(file, "resources"));
@@ -207,12 +229,17 @@ json_t *dstack_convert(struct conversion *c, const json_t *file, const char *nam
     }
     c->fleet = json_object();
     convert_name(c, conversion_get(file, "name"));
-    convert_fields(c, file);
-    finish_cloud_fleet(c, file);
+    enum fleet_kind kind = conversion_get(file, "ssh_config") ? EXISTING : RENTED;
+    convert_fields(c, file, kind);
+    if (kind == RENTED)
+        finish_cloud_fleet(c, file);
     if (c->mistakes.len)
         return NULL;
 
     json_t *manifests = json_array();
+    if (c->backend)
+        json_array_append_new(manifests,
+                              manifest_new("Backend", SSH_BACKEND_NAME, namespace, c->backend));
     json_array_append_new(manifests, manifest_new("Fleet", c->name, namespace, c->fleet));
     return manifests;
 }
