@@ -60,10 +60,12 @@ static int read_cpu(const char *text, struct reading *reading, struct err *err)
 
 static int read_gpu_name(const char *name, struct reading *reading, struct err *err)
 {
-    if (text_starts_with(name, "tpu-"))
+    if (text_starts_with(name, "tpu-")) {
         name += strlen("tpu-");
-    if (!*name)
-        return err_set(err, ERR_INVALID, "a name must follow \"tpu-\"");
+        if (!isalpha((unsigned char)*name) || gpu_vendor_from_name(name) ||
+            text_starts_with(name, "tpu-"))
+            return err_set(err, ERR_INVALID, "a name must follow \"tpu-\", as in tpu-v5litepod-8");
+    }
     strlist_add(&reading->resources.gpu_names, name);
     return 0;
 }
