@@ -123,7 +123,7 @@ REFUSED = {
     "resources": [
         "H100", "{cpu: 500m}", "{cpu: {arch: 8}}", "{memory: 16G}", "{memory: {}}", "{gpu: [H100]}",
         "{gpu: 4090Ti}", "{gpu: {model: H100}}", "{gpu: {vendor: qualcomm}}", "{gpu: {name: 4090}}",
-        "{gpu: {name: []}}", "{gpu: {count: 24GB}}", "{gpu: {compute_capability: 8}}",
+        "{gpu: {name: []}}", "{gpu: {count: 24GB}}", "{gpu: {compute_capability: '8'}}",
         "{gpu: {compute_capability: 7.5..}}", "{disk: {min: 100GB}}", "{shm_size: 16GB..}",
     ],
 }

@@ -96,13 +96,20 @@ static void add_names(struct conversion *c, json_t *value, struct strlist *token
         *PUSH(tokens) = strlist_join(&names, ",");
 }
 
-static void convert_capability(struct conversion *c, json_t *value)
+static char *capability_text(const json_t *value)
 {
-    AUTO_FREE char *text = conversion_scalar(value);
-    if (json_array_size(value) == 2 && json_is_integer(json_array_get(value, 0)) &&
-        json_is_integer(json_array_get(value, 1)))
-        text = xasprintf("%lld.%lld", json_integer_value(json_array_get(value, 0)),
-                         json_integer_value(json_array_get(value, 1)));
+    json_t *major = json_array_get(value, 0), *minor = json_array_get(value, 1);
+    if (json_array_size(value) == 2 && json_is_integer(major) && json_is_integer(minor))
+        return xasprintf("%lld.%lld", json_integer_value(major), json_integer_value(minor));
+    /* The YAML reader, like Kubernetes', gives 8.0 as the integer 8. */
+    if (json_is_integer(value))
+        return xasprintf("%lld.0", json_integer_value(value));
+    return conversion_scalar(value);
+}
+
+static void convert_capability(struct conversion *c, const json_t *value)
+{
+    AUTO_FREE char *text = capability_text(value);
     if (capability_from_text(text))
         set_field(c, "gpuComputeCapability", text);
     else if (value)
