@@ -19,9 +19,7 @@
 #define STATUS_SIGNALLED 255
 
 #define FIRST_VERSION_WITH_RSA_SHA2 0x010b00
-#define RSA_METHODS "rsa-sha2-512,rsa-sha2-256,ssh-rsa"
-#define HOST_KEY_METHODS                                                                           \
-    "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521," RSA_METHODS
+#define CURVE_METHODS "ssh-ed25519,ecdsa-sha2-nistp256,ecdsa-sha2-nistp384,ecdsa-sha2-nistp521"
 
 struct ssh_session {
     struct link link;
@@ -69,12 +67,17 @@ struct ssh_login ssh_login_to_machine(const struct cloud *c, const struct machin
     return ssh_login_to_host(c, host);
 }
 
+static bool has_rsa_sha2(void)
+{
+    return libssh2_version(FIRST_VERSION_WITH_RSA_SHA2) != NULL;
+}
+
 int ssh_check_private_key(const char *private_key, struct err *err)
 {
     AUTO_FREE char *public_key = NULL;
     if (ssh_key_public(text_or(private_key, ""), &public_key, err) < 0)
         return -1;
-    if (text_starts_with(public_key, "ssh-rsa ") && !libssh2_version(FIRST_VERSION_WITH_RSA_SHA2))
+    if (text_starts_with(public_key, "ssh-rsa ") && !has_rsa_sha2())
         return err_set(err, ERR_INVALID,
                        "libssh2 %s cannot make the RSA signatures that current servers accept: use "
                        "an Ed25519 key (ssh-keygen -t ed25519)",
@@ -117,13 +120,15 @@ static int read_pinned_key(const struct ssh_host *host, char **pinned, struct er
 /* A host has a key of each type, and shows the one that we put first. */
 static void prefer_type_of(LIBSSH2_SESSION *session, const char *pinned)
 {
+    /* libssh2 1.10 may garble a list that names a method which it lacks. */
+    const char *rsa = has_rsa_sha2() ? "rsa-sha2-512,rsa-sha2-256,ssh-rsa" : "ssh-rsa";
     AUTO_FREE char *methods = NULL;
-    if (!pinned)
-        methods = xstrdup(HOST_KEY_METHODS);
-    else if (text_starts_with(pinned, "ssh-rsa "))
-        methods = xstrdup(RSA_METHODS "," HOST_KEY_METHODS);
+    if (text_starts_with(pinned, "ssh-rsa "))
+        methods = xasprintf("%s," CURVE_METHODS, rsa);
+    else if (text_starts_with(pinned, "ecdsa-"))
+        methods = xasprintf("%.*s," CURVE_METHODS ",%s", (int)strcspn(pinned, " "), pinned, rsa);
     else
-        methods = xasprintf("%.*s," HOST_KEY_METHODS, (int)strcspn(pinned, " "), pinned);
+        methods = xasprintf(CURVE_METHODS ",%s", rsa);
     libssh2_session_method_pref(session, LIBSSH2_METHOD_HOSTKEY, methods);
 }
 

@@ -58,7 +58,7 @@ static int check_env(const json_t *env, struct err *err)
     return 0;
 }
 
-static int check_volume(const struct volume *volume, struct err *err)
+static int check_volume(const struct volume *volume, bool has_data_disk, struct err *err)
 {
     if (!text_equal(volume->format, "ext4") && !text_equal(volume->format, "xfs"))
         return err_set(err, ERR_INVALID, "format must be ext4 or xfs");
@@ -70,18 +70,22 @@ static int check_volume(const struct volume *volume, struct err *err)
         strpbrk(volume->mount_path, "\t\r\n"))
         return err_set(err, ERR_INVALID,
                        "mountPath must be an absolute path below /, on one line, with no . or ..");
+    if (has_data_disk && folders.len == 1 && text_equal(folders.items[0], "data"))
+        return err_set(err, ERR_INVALID,
+                       "mountPath: this cloud's local disks are mounted at /data");
     return 0;
 }
 
-static int check_volumes(const struct volume_list *volumes, const struct strlist *devices,
+static int check_volumes(const struct volume_list *volumes, const struct startup_options *options,
                          struct err *err)
 {
+    const struct strlist *devices = options->volume_devices;
     if (volumes->len != (devices ? devices->len : 0))
         return err_set(err, ERR_INVALID, "this backend cannot attach volumes: remove them");
 
     for (size_t i = 0; i < volumes->len; i++) {
         const struct volume *volume = &volumes->items[i];
-        if (check_volume(volume, err) < 0)
+        if (check_volume(volume, !text_is_empty(options->data_devices), err) < 0)
             return err_wrap(err, "volume %s", volume->name);
 
         for (size_t j = 0; j < i; j++) {
@@ -142,8 +146,7 @@ int startup_check(const struct startup_plan *plan, const struct startup_options 
                        plan->gpu_driver_branch);
     if (options->login_user && check_keys(plan->ssh_keys, options->login_user, err) < 0)
         return -1;
-    if (plan->volumes && plan->volumes->len &&
-        check_volumes(plan->volumes, options->volume_devices, err) < 0)
+    if (plan->volumes && plan->volumes->len && check_volumes(plan->volumes, options, err) < 0)
         return -1;
     if (options->ingress == STARTUP_INGRESS_ON_MACHINE &&
         check_ingress(plan->ingress, options, err) < 0)

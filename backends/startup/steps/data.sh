@@ -28,14 +28,14 @@ data_device() {
 }
 
 move_containerd() {
-  local unit running=()
+  local unit
+  running=()
   for unit in docker.socket docker containerd; do
     ! systemctl is-active -q "$unit" || running+=("$unit")
   done
   if [[ ${#running[@]} != 0 ]]; then
     systemctl stop "${running[@]}"
-    # shellcheck disable=SC2064 # the list is local, and gone when the step exits
-    trap "systemctl start ${running[*]}" EXIT
+    trap 'systemctl start "${running[@]}"' EXIT
   fi
   mkdir -p /var/lib/containerd
   if [[ ! -e /data/containerd ]]; then

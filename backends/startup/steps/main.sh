@@ -21,7 +21,7 @@ has_step() {
 # NAME TEXT. Scripts hold tokens, so they stay off the command line.
 run_script() {
   (umask 077 && printf '%s\n' "$2" >"$state/$1.sh")
-  export -f have fail apt_get install_packages download add_apt_source os_release
+  export -f have fail apt_get install_packages download has_apt_source add_apt_source os_release
   bash -euo pipefail "$state/$1.sh"
 }
 
@@ -35,16 +35,19 @@ attempt() {
   result=$?
 }
 
-# If the step fails so does the program, and systemd starts it again.
+# If the step fails so does the program, and systemd starts it again. The failure stays in the
+# status until that same step has passed.
 at_each_boot() {
   has_step "$1" || return 0
-  grep -qsx "retrying $1" "$state/status" || set_status "running $1"
+  [[ $(<"$state/status") == retrying* ]] || set_status "running $1"
   attempt "$1"
-  [[ $result != 0 ]] || return 0
-  [[ $result != "$status_rebooting" ]] || exit 0
-  (umask 077 && tail -c 2000 "$state/$1.log" >"$state/failure")
-  set_status "retrying $1"
-  exit 1
+  if [[ $result != 0 && $result != "$status_rebooting" ]]; then
+    (umask 077 && tail -c 2000 "$state/$1.log" >"$state/failure")
+    set_status "retrying $1"
+    exit 1
+  fi
+  [[ $(<"$state/status") != "retrying $1" ]] || set_status "running $1"
+  [[ $result == 0 ]] || exit 0
 }
 
 once() {

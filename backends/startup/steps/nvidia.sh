@@ -10,7 +10,7 @@ add_cuda_source() {
   [[ $(uname -m) != aarch64 ]] || arch=sbsa
   url=https://developer.download.nvidia.com/compute/cuda/repos
   url+=/$(os_release ID)$(os_release VERSION_ID | tr -d .)/$arch
-  if ! grep -rqsE --include='*.list' --include='*.sources' "^[^#]*$url" /etc/apt; then
+  if ! has_apt_source "$url"; then
     download "$url/cuda-keyring_1.1-1_all.deb" "$state/cuda-keyring.deb"
     install_packages "$state/cuda-keyring.deb"
   fi

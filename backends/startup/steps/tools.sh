@@ -31,12 +31,15 @@ download() {
   curl -fsSL --retry 5 --connect-timeout 20 --max-time 900 -o "$2" "$1"
 }
 
-# NAME KEY_URL 'URL SUITE [COMPONENT]'. Apt refuses to read one source under two keys.
+# URL. Apt refuses to read one source under two keys.
+has_apt_source() {
+  [[ $(grep -rhs --include='*.list' --include='*.sources' '^[^#]' /etc/apt) == *"${1%/}"* ]]
+}
+
+# NAME KEY_URL 'URL SUITE [COMPONENT]'
 add_apt_source() {
-  local key=/etc/apt/keyrings/$1.asc url=${3%% *}
-  if grep -rqsE --include='*.list' --include='*.sources' "^[^#]*${url%/}" /etc/apt; then
-    return
-  fi
+  local key=/etc/apt/keyrings/$1.asc
+  ! has_apt_source "${3%% *}" || return 0
   mkdir -p /etc/apt/keyrings /etc/apt/sources.list.d
   download "$2" "$key"
   echo "deb [signed-by=$key] $3" >"/etc/apt/sources.list.d/$1.list"

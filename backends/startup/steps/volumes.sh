@@ -48,6 +48,6 @@ mount_volume() {
     fail "$device, the volume for $5, holds something other than a file system; it was left alone"
   mkdir -p "$5"
   add_to_fstab "UUID=$(disk_tag "$device" UUID)" "$5" "$(disk_tag "$device" TYPE)" defaults
+  mount "$device" "$5"
   touch "$state/$1.mounted"
-  mount "$device" "$5" || { rm "$state/$1.mounted" && false; }
 }
