@@ -9,6 +9,7 @@
 #include "base/buf.h"
 #include "base/digest.h"
 #include "base/random.h"
+#include "base/text.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
 #define DECIMAL "0123456789"
@@ -124,10 +125,10 @@ char *marks_stem(const struct scope *scope, const char *name)
     for (; *name && stem.len < room; name++) {
         if (isalnum((unsigned char)*name))
             buf_putc(&stem, (char)tolower((unsigned char)*name));
-        else if (stem.data[stem.len - 1] != '-')
+        else if (!text_ends_with(buf_text(&stem), "-"))
             buf_putc(&stem, '-');
     }
-    if (stem.data[stem.len - 1] != '-')
+    if (!text_ends_with(buf_text(&stem), "-"))
         buf_putc(&stem, '-');
     buf_printf(&stem, "%s-%s", scope->owner, scope->hashes);
     return buf_take(&stem);
