@@ -125,7 +125,7 @@ static void prefer_type_of(LIBSSH2_SESSION *session, const char *pinned)
     AUTO_FREE char *methods = NULL;
     if (text_starts_with(pinned, "ssh-rsa "))
         methods = xasprintf("%s," CURVE_METHODS, rsa);
-    else if (text_starts_with(pinned, "ecdsa-"))
+    else if (pinned && !text_starts_with(pinned, "sk-"))
         methods = xasprintf("%.*s," CURVE_METHODS ",%s", (int)strcspn(pinned, " "), pinned, rsa);
     else
         methods = xasprintf(CURVE_METHODS ",%s", rsa);

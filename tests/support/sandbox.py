@@ -63,7 +63,7 @@ class Sandbox:
     # These go through a process inside: from out here, an absolute link would lead to the host.
 
     def write(self, path, content, mode=0o644):
-        self.run('mkdir -p "${1%/*}"; rm -f "$1"; cat >"$1"; chmod "$2" "$1"', path, f"{mode:o}",
+        self.run('mkdir -p "${1%/*}/"; rm -f "$1"; cat >"$1"; chmod "$2" "$1"', path, f"{mode:o}",
                  input=content)
 
     def read(self, path):
