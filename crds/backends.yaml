@@ -1,0 +1,352 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: backends.gpufleet.dev
+  labels:
+    app.kubernetes.io/name: gpufleet
+  annotations:
+    gpufleet.dev/schema: '1'
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  group: gpufleet.dev
+  scope: Namespaced
+  names:
+    kind: Backend
+    listKind: BackendList
+    plural: backends
+    singular: backend
+    shortNames: [gbackend]
+    categories: [gpufleet]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Type
+          type: string
+          jsonPath: .spec.type
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Instances
+          type: integer
+          jsonPath: .status.instances
+        - name: Cost/h
+          type: number
+          jsonPath: .status.hourlyCost
+        - name: Offers
+          type: integer
+          jsonPath: .status.offers
+        - name: Orphans
+          type: integer
+          jsonPath: .status.orphanCount
+        - name: Account
+          type: string
+          jsonPath: .status.account
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          description: >-
+            One cloud account, in which the Fleets of this namespace may rent machines.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+              properties:
+                name:
+                  type: string
+                  maxLength: 63
+            spec:
+              description: The account, and how it may be used.
+              type: object
+              required: [type]
+              properties:
+                type:
+                  description: The cloud. It cannot be changed.
+                  type: string
+                  enum: [digitalocean, local]
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: type cannot be changed; make another Backend
+                secretRef:
+                  description: >-
+                    The Secret with the account's credentials. White space around a value is dropped.
+                    Left out, the pod's own identity is used, but only in namespaces named by
+                    --ambient-credentials.
+                  type: object
+                  required: [name]
+                  properties:
+                    name:
+                      description: Name of a Secret in this namespace.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                regions:
+                  description: The regions to use. Left out, all of them.
+                  type: array
+                  maxItems: 256
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                endpoint:
+                  description: >-
+                    Replaces the scheme, host and port of every URL that the driver calls. The
+                    host must be named by --allow-endpoint.
+                  type: string
+                  maxLength: 2048
+                  pattern: ^https?://
+                limits:
+                  description: >-
+                    Ceilings over all Fleets on this Backend, at launch prices. Lowering one stops
+                    launches and destroys nothing.
+                  type: object
+                  properties:
+                    maxInstances:
+                      description: The most machines.
+                      type: integer
+                      minimum: 0
+                    maxHourlyCost:
+                      description: The most US dollars an hour.
+                      type: number
+                      minimum: 0
+                      maximum: 1000000
+                pollInterval:
+                  description: >-
+                    How often machines are listed at rest. While any is starting or ending, the
+                    shorter of this and a few seconds.
+                  type: string
+                  maxLength: 64
+                  pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$
+                  default: 30s
+                requestsPerMinute:
+                  description: The most calls a minute. Left out, the cloud's own limit; 0 lifts
+                    it.
+                  type: integer
+                  minimum: 0
+                  maximum: 1000000
+                settleTime:
+                  description: >-
+                    How long a new machine may be missing from the cloud's lists. The default
+                    depends on the cloud.
+                  type: string
+                  maxLength: 64
+                  pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$
+                orphanPolicy:
+                  description: >-
+                    What to do with a machine that has our owner mark and no Fleet. Delete removes
+                    it after orphanGracePeriod, unless it is of another namespace or was there
+                    at the first listing.
+                  type: string
+                  enum: [Report, Delete]
+                  default: Report
+                orphanGracePeriod:
+                  description: >-
+                    How long an orphan, or a disk with no machine and no Fleet, is left alone.
+                  type: string
+                  maxLength: 64
+                  pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$
+                  default: 1h
+                prices:
+                  description: >-
+                    US dollars an hour for each instance type. These win over any other source.
+                    An offer with no known price is never bought.
+                  type: object
+                  maxProperties: 4096
+                  additionalProperties:
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                catalogURL:
+                  description: >-
+                    A price list in gpuhunt's CSV layout, plain or zipped, for offers that the
+                    cloud gives no price for. The host must be named by --allow-endpoint.
+                  type: string
+                  maxLength: 2048
+                  pattern: ^https?://
+                sshKeySecretRef:
+                  description: >-
+                    The Secret whose key ssh-privatekey the controller logs in with. Left out,
+                    a key is generated in the Secret <backend>-ssh.
+                  type: object
+                  required: [name]
+                  properties:
+                    name:
+                      description: Name of a Secret in this namespace.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                digitalocean:
+                  description: Settings of a Backend of type digitalocean.
+                  type: object
+                  properties:
+                    project:
+                      description: >-
+                        Name or id of the project that new Droplets are moved to. Left out, they
+                        stay in the team's default project.
+                      type: string
+                      minLength: 1
+                      maxLength: 175
+                    vpcs:
+                      description: >-
+                        The VPC for new Droplets in each region, as a map from a region's slug,
+                        such as tor1, to a VPC's id. A region that is not named uses its default
+                        VPC.
+                      type: object
+                      maxProperties: 64
+                      additionalProperties:
+                        type: string
+                        minLength: 1
+                        maxLength: 64
+              x-kubernetes-validations:
+                - rule: '!has(self.digitalocean) || self.type == ''digitalocean'''
+                  message: digitalocean is only for a Backend of type digitalocean
+            status:
+              description: What the controller has observed.
+              type: object
+              default:
+                observedGeneration: -1
+              properties:
+                account:
+                  description: The account that the credentials have proved to be for.
+                  type: string
+                instances:
+                  description: Instances on this Backend, in any phase.
+                  type: integer
+                hourlyCost:
+                  description: What they cost, in US dollars an hour.
+                  type: number
+                offers:
+                  description: How many offers the account has.
+                  type: integer
+                orphans:
+                  description: >-
+                    The first 100 machines that have our owner mark and that nothing accounts
+                    for.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        description: The cloud's id.
+                        type: string
+                      name:
+                        description: Its name in the cloud.
+                        type: string
+                      hourlyCost:
+                        description: US dollars an hour, if known.
+                        type: number
+                orphanCount:
+                  description: How many orphans there are.
+                  type: integer
+                orphanHourlyCost:
+                  description: What all orphans cost, in US dollars an hour.
+                  type: number
+                retained:
+                  description: Machines and volumes that were left on purpose, by Retain.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        description: Machine or Volume.
+                        type: string
+                      id:
+                        description: The cloud's id.
+                        type: string
+                      name:
+                        description: Its name in the cloud.
+                        type: string
+                      region:
+                        description: Its region.
+                        type: string
+                      zone:
+                        description: Its zone.
+                        type: string
+                      hourlyCost:
+                        description: US dollars an hour, if known.
+                        type: number
+                otherOwners:
+                  description: Other owner marks on machines in this account.
+                  type: array
+                  items:
+                    type: string
+                firstListing:
+                  description: >-
+                    What the account held when it was first listed. orphanPolicy never deletes
+                    these machines.
+                  type: object
+                  properties:
+                    time:
+                      description: When that was.
+                      type: string
+                      format: date-time
+                    complete:
+                      description: Whether every region has been listed.
+                      type: boolean
+                    attempts:
+                      description: The last part of each machine's name.
+                      type: array
+                      items:
+                        type: string
+                secrets:
+                  description: The Secrets that carry this object's finalizer.
+                  type: array
+                  items:
+                    type: string
+                observedGeneration:
+                  description: >-
+                    The generation that this status is about; -1 until the controller has seen
+                    the object.
+                  type: integer
+                  format: int64
+                conditions:
+                  description: Ready, and Reconciling or Stalled while they hold.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type:
+                        description: Ready, Reconciling or Stalled.
+                        type: string
+                      status:
+                        description: True or False.
+                        type: string
+                      reason:
+                        description: One word for the state.
+                        type: string
+                      message:
+                        description: What is wrong, and what to do.
+                        type: string
+                      lastTransitionTime:
+                        description: When the status last changed.
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        description: The generation that the condition is about.
+                        type: integer
+                        format: int64

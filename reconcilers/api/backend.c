@@ -1,0 +1,92 @@
+#include "reconcilers/api/backend.h"
+
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/money.h"
+#include "base/text.h"
+#include "reconcilers/api/names.h"
+
+#define SHORTEST_POLL_MS 100
+
+static int read_type_and_times(struct backend *backend, struct err *err)
+{
+    const json_t *spec = backend->spec;
+    const char *type = text_or(json_string_at(spec, "type"), "");
+    backend->poll_ms = 30 * SECOND_MS;
+    backend->orphan_grace_ms = HOUR_MS;
+    backend->driver = driver_find(type);
+    if (!backend->driver)
+        return err_set(err, ERR_INVALID, "type: this release has no driver \"%s\"", type);
+
+    backend->settings = json_object_get(spec, backend->driver->name);
+    backend->settle_ms = backend->driver->settle_ms;
+    if (field_duration(spec, "settleTime", &backend->settle_ms, err) < 0 ||
+        field_duration(spec, "orphanGracePeriod", &backend->orphan_grace_ms, err) < 0 ||
+        field_duration(spec, "pollInterval", &backend->poll_ms, err) < 0)
+        return -1;
+    if (backend->poll_ms < SHORTEST_POLL_MS)
+        return err_set(err, ERR_INVALID, "pollInterval: must be at least %dms", SHORTEST_POLL_MS);
+    return 0;
+}
+
+static void read_status(struct backend *backend, const json_t *json)
+{
+    backend->reported = reported_decode(json);
+    const json_t *status = backend->reported.status;
+    backend->account = json_string_at(status, "account");
+    backend->was_listed = json_at(status, "firstListing") != NULL;
+    JSON_EACH(entry, json_at(status, "retained"))
+        map_put(&backend->retained, text_or(json_string_at(entry, "name"), ""), entry);
+}
+
+static void decode(struct kube_object *object, const json_t *json)
+{
+    struct backend *backend = (struct backend *)object;
+    const json_t *spec = backend->spec = json_incref(json_at(json, "spec"));
+    struct scope scope = scope_of_backend("", object->namespace, object->name);
+    memcpy(backend->hashes, scope.hashes, sizeof(backend->hashes));
+
+    backend->secret_name = json_string_at(spec, "secretRef.name");
+    backend->endpoint = json_string_at(spec, "endpoint");
+    backend->catalog_url = json_string_at(spec, "catalogURL");
+    backend->prices = json_at(spec, "prices");
+    const char *ssh_secret = json_string_at(spec, "sshKeySecretRef.name");
+    backend->generates_ssh_key = !ssh_secret;
+    backend->ssh_secret_name = ssh_secret ? xstrdup(ssh_secret) : xasprintf("%s-ssh", object->name);
+    json_strings_at(spec, "regions", &backend->regions);
+    backend->requests_per_minute = (int)json_int_at(spec, "requestsPerMinute", -1);
+    backend->max_instances = json_int_at(spec, "limits.maxInstances", -1);
+    backend->max_hourly_cost = money_from_json(json_at(spec, "limits.maxHourlyCost"));
+    backend->deletes_orphans = text_equal(json_string_at(spec, "orphanPolicy"), "Delete");
+    backend->paused = annotation_is_true(json, ANNOTATION_PAUSED);
+
+    struct err err;
+    if (read_type_and_times(backend, &err) < 0)
+        backend->invalid = xstrdup(err.text);
+    read_status(backend, json);
+}
+
+static void clear(struct kube_object *object)
+{
+    struct backend *backend = (struct backend *)object;
+    json_decref(backend->spec);
+    free(backend->invalid);
+    free(backend->ssh_secret_name);
+    strlist_clear(&backend->regions);
+    reported_clear(&backend->reported);
+    map_clear(&backend->retained);
+}
+
+static const char *by_hashes(const struct kube_object *object)
+{
+    return ((const struct backend *)object)->hashes;
+}
+
+const struct kube_kind backend_kind = {
+    .resource = &(const struct kube_resource){ API_VERSION, "Backend", "backends" },
+    .size = sizeof(struct backend),
+    .decode = decode,
+    .clear = clear,
+    .indexes = { [BACKENDS_BY_NAMESPACE] = index_by_namespace, [BACKENDS_BY_HASHES] = by_hashes },
+};

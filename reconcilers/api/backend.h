@@ -1,0 +1,39 @@
+/* Backend: one cloud account. */
+#pragma once
+
+#include "backends/driver.h"
+#include "base/map.h"
+#include "reconcilers/api/fields.h"
+
+struct backend {
+    struct kube_object object;
+    json_t *spec;
+    char *invalid; /* what is wrong with the spec, or NULL */
+    char hashes[17];
+
+    const struct driver *driver; /* NULL only if invalid */
+    /* Borrowed from spec, or NULL. */
+    const char *secret_name, *endpoint, *catalog_url;
+    const json_t *settings, *prices;
+    char *ssh_secret_name;
+    bool generates_ssh_key;
+    struct strlist regions;
+    int64_t poll_ms, settle_ms, orphan_grace_ms;
+    int requests_per_minute; /* -1: the cloud's */
+    int64_t max_instances;   /* -1: no limit */
+    int64_t max_hourly_cost;
+    bool deletes_orphans, paused;
+
+    struct reported reported;
+    const char *account; /* borrowed from status */
+    bool was_listed;
+    struct map retained; /* names to their entries in status.retained */
+};
+
+enum {
+    BACKENDS_BY_NAMESPACE,
+    BACKENDS_BY_HASHES
+};
+
+extern const struct kube_kind backend_kind;
+DEFINE_AUTO(backend, kube_object_unref)

@@ -1,0 +1,25 @@
+/* What the kinds have in common when they are read. */
+#pragma once
+
+#include "base/json.h"
+#include "kube/condition.h"
+#include "kube/object.h"
+
+/* An object's status, as it is stored. */
+struct reported {
+    json_t *status;
+    struct readiness readiness;
+};
+
+struct reported reported_decode(const json_t *json);
+void reported_clear(struct reported *reported);
+
+bool annotation_is_true(const json_t *json, const char *name);
+/* Leaves *duration_ms as it is when the field is absent. */
+int field_duration(const json_t *spec, const char *path, int64_t *duration_ms, struct err *err);
+/* The cache key of the object `name` in the namespace of `neighbour`, to free; NULL for no name. */
+char *neighbour_key(const struct kube_object *neighbour, const char *name);
+/* A short digest of a JSON value, to free. It is stored in objects, so its method is versioned. */
+char *fields_digest(const json_t *value);
+
+const char *index_by_namespace(const struct kube_object *object);

@@ -1,0 +1,234 @@
+#include "reconcilers/api/instance.h"
+
+#include <stdlib.h>
+
+#include "backends/marks.h"
+#include "base/money.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "reconcilers/api/names.h"
+
+static const char *const phase_names[PHASE_COUNT] = {
+    [PHASE_PENDING] = "Pending",   [PHASE_PROVISIONING] = "Provisioning",
+    [PHASE_READY] = "Ready",       [PHASE_NOT_READY] = "NotReady",
+    [PHASE_DRAINING] = "Draining", [PHASE_TERMINATING] = "Terminating",
+    [PHASE_FAILED] = "Failed",
+};
+
+static const char *const failure_names[FAILURE_COUNT] = {
+    [FAILURE_NO_CAPACITY] = "NoCapacity", [FAILURE_QUOTA] = "QuotaExceeded",
+    [FAILURE_REFUSED] = "Refused",        [FAILURE_BOOT_TIMEOUT] = "BootTimeout",
+    [FAILURE_GONE] = "MachineGone",       [FAILURE_PREEMPTED] = "Preempted",
+    [FAILURE_WITHDRAWN] = "Withdrawn",
+};
+
+const char *phase_name(enum phase phase)
+{
+    return phase_names[phase];
+}
+
+const char *failure_name(enum failure failure)
+{
+    return failure_names[failure];
+}
+
+static int position_of(const char *word, const char *const *words, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (text_equal(word, words[i]))
+            return i;
+    return 0;
+}
+
+static struct instance_status status_decode(const json_t *json)
+{
+    return (struct instance_status){
+        .phase = position_of(json_string_at(json, "phase"), phase_names, PHASE_COUNT),
+        .failure = position_of(json_string_at(json, "failure"), failure_names, FAILURE_COUNT),
+        .provider_id = xstrdup(json_string_at(json, "providerID")),
+        .public_address = xstrdup(json_string_at(json, "publicAddress")),
+        .private_address = xstrdup(json_string_at(json, "privateAddress")),
+        .ssh = xstrdup(json_string_at(json, "ssh")),
+        .host_key = xstrdup(json_string_at(json, "hostKey")),
+        .launched_ms = timestamp_or_zero(json_string_at(json, "launchedAt")),
+        .first_ready_ms = timestamp_or_zero(json_string_at(json, "firstReadyAt")),
+        .launching = json_bool_at(json, "launching", false),
+        .driver_state = json_incref(json_at(json, "driverState")),
+        .readiness = readiness_decode(json_at(json, "conditions")),
+    };
+}
+
+static void set_time(json_t *object, const char *key, int64_t wall_ms)
+{
+    if (wall_ms)
+        json_set_text(object, key, timestamp_format_precise(wall_ms).text);
+}
+
+json_t *instance_status_encode(const struct instance_status *status, int64_t generation)
+{
+    json_t *json =
+        json_pack("{s:s, s:I, s:O*, s:o}", "phase", phase_name(status->phase), "observedGeneration",
+                  (json_int_t)generation, "driverState", status->driver_state, "conditions",
+                  readiness_encode(&status->readiness, generation));
+    json_set_text(json, "failure", failure_name(status->failure));
+    json_set_text(json, "providerID", status->provider_id);
+    json_set_text(json, "publicAddress", status->public_address);
+    json_set_text(json, "privateAddress", status->private_address);
+    json_set_text(json, "ssh", status->ssh);
+    json_set_text(json, "hostKey", status->host_key);
+    set_time(json, "launchedAt", status->launched_ms);
+    set_time(json, "firstReadyAt", status->first_ready_ms);
+    if (status->launching)
+        json_object_set_new(json, "launching", json_true());
+    return json;
+}
+
+struct instance_status instance_status_copy(const struct instance_status *status)
+{
+    struct instance_status copy = *status;
+    copy.provider_id = xstrdup(status->provider_id);
+    copy.public_address = xstrdup(status->public_address);
+    copy.private_address = xstrdup(status->private_address);
+    copy.ssh = xstrdup(status->ssh);
+    copy.host_key = xstrdup(status->host_key);
+    copy.driver_state = json_incref(status->driver_state);
+    copy.readiness.message = xstrdup(status->readiness.message);
+    return copy;
+}
+
+bool instance_status_equal(const struct instance_status *a, const struct instance_status *b)
+{
+    return a->phase == b->phase && a->failure == b->failure &&
+           text_equal(a->provider_id, b->provider_id) &&
+           text_equal(a->public_address, b->public_address) &&
+           text_equal(a->private_address, b->private_address) && text_equal(a->ssh, b->ssh) &&
+           text_equal(a->host_key, b->host_key) && a->launched_ms == b->launched_ms &&
+           a->first_ready_ms == b->first_ready_ms && a->launching == b->launching &&
+           (a->driver_state == b->driver_state || json_equal(a->driver_state, b->driver_state)) &&
+           readiness_equal(&a->readiness, &b->readiness);
+}
+
+void instance_status_clear(struct instance_status *status)
+{
+    free(status->provider_id);
+    free(status->public_address);
+    free(status->private_address);
+    free(status->ssh);
+    free(status->host_key);
+    json_decref(status->driver_state);
+    readiness_clear(&status->readiness);
+    *status = (struct instance_status){ 0 };
+}
+
+/* The name, which cannot be edited, says which Fleet and index this is. The marks must agree. */
+static void read_identity(struct instance *instance)
+{
+    const struct kube_object *object = &instance->object;
+    const char *dash = strrchr(object->name, '-');
+    AUTO_FREE char *fleet = xstrndup(object->name, dash ? (size_t)(dash - object->name) : 0);
+    int64_t index;
+    instance->index = -1;
+    if (!dash || !text_to_int(dash + 1, &index) || index > INT16_MAX || (dash[1] == '0' && dash[2]))
+        return;
+    instance->index = (int)index;
+    instance->fleet_key = neighbour_key(object, fleet);
+
+    struct marks marks;
+    if (!marks_parse(instance->machine_name, &marks) || marks.form != MARKS_MACHINE)
+        return;
+    struct scope scope = scope_of_fleet(marks.scope.owner, object->namespace, fleet);
+    if (scope_equal(&scope, &marks.scope) && marks.index == instance->index)
+        memcpy(instance->owner, scope.owner, sizeof(instance->owner));
+}
+
+static void decode(struct kube_object *object, const json_t *json)
+{
+    struct instance *instance = (struct instance *)object;
+    const json_t *spec = json_at(json, "spec");
+    instance->backend_key = neighbour_key(object, text_or(json_string_at(spec, "backend"), "-"));
+    instance->cluster_key = neighbour_key(object, json_string_at(spec, "cluster"));
+    instance->machine_name = xstrdup(text_or(json_string_at(spec, "machineName"), ""));
+    read_identity(instance);
+
+    instance->offer = (struct offer){
+        .region = text_intern(text_or(json_string_at(spec, "region"), "")),
+        .zones = text_intern(json_string_at(spec, "zone")),
+        .instance_type = text_intern(text_or(json_string_at(spec, "instanceType"), "")),
+        .spot = json_bool_at(spec, "spot", false),
+        .price = money_from_json(json_at(spec, "price")),
+        .hardware = hardware_from_json(json_at(spec, "hardware")),
+    };
+    instance->shape = xstrdup(json_string_at(spec, "shape"));
+    instance->selection = xstrdup(json_string_at(spec, "selection"));
+    instance->group = xstrdup(json_string_at(spec, "group"));
+    instance->taken_back_id = xstrdup(json_string_at(spec, "takenBack"));
+    instance->has_volumes = json_bool_at(spec, "hasVolumes", false);
+    instance->protected = annotation_is_true(json, ANNOTATION_PROTECT);
+    instance->delete_first = annotation_is_true(json, ANNOTATION_DELETE_FIRST);
+    instance->status = status_decode(json_at(json, "status"));
+}
+
+static void clear(struct kube_object *object)
+{
+    struct instance *instance = (struct instance *)object;
+    free(instance->fleet_key);
+    free(instance->backend_key);
+    free(instance->cluster_key);
+    free(instance->machine_name);
+    free(instance->shape);
+    free(instance->selection);
+    free(instance->group);
+    free(instance->taken_back_id);
+    instance_status_clear(&instance->status);
+}
+
+static const char *by_fleet(const struct kube_object *object)
+{
+    return ((const struct instance *)object)->fleet_key;
+}
+
+static const char *by_backend(const struct kube_object *object)
+{
+    const struct instance *instance = (const struct instance *)object;
+    return *instance->owner ? instance->backend_key : NULL;
+}
+
+static const char *by_machine(const struct kube_object *object)
+{
+    const struct instance *instance = (const struct instance *)object;
+    return *instance->owner ? instance->machine_name : NULL;
+}
+
+static const char *by_cluster(const struct kube_object *object)
+{
+    const struct instance *instance = (const struct instance *)object;
+    return *instance->owner ? instance->cluster_key : NULL;
+}
+
+const struct kube_kind instance_kind = {
+    .resource = &(const struct kube_resource){ API_VERSION, "Instance", "instances" },
+    .size = sizeof(struct instance),
+    .decode = decode,
+    .clear = clear,
+    .indexes = {
+        [INSTANCES_BY_FLEET] = by_fleet,
+        [INSTANCES_BY_BACKEND] = by_backend,
+        [INSTANCES_BY_MACHINE] = by_machine,
+        [INSTANCES_BY_CLUSTER] = by_cluster,
+    },
+};
+
+bool instance_is_ours(const struct instance *instance, const char *owner)
+{
+    return text_equal(instance->owner, owner);
+}
+
+const char *instance_machine_id(const struct instance *instance)
+{
+    return text_or(instance->status.provider_id, instance->taken_back_id);
+}
+
+bool instance_was_ready(const struct instance *instance)
+{
+    return instance->status.first_ready_ms || instance->taken_back_id;
+}
