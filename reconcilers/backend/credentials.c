@@ -1,0 +1,200 @@
+#include "reconcilers/backend/credentials.h"
+
+#include <stdlib.h>
+
+#include "backends/remote/key.h"
+#include "base/encode.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "reconcilers/api/names.h"
+#include "reconcilers/backend/connection.h"
+#include "reconcilers/secrets.h"
+
+#define SSH_KEY_FIELD "ssh-privatekey"
+
+struct gathered {
+    json_t *credentials;
+    char *private_key, *public_key;
+    bool is_pending;
+};
+
+static void gathered_clear(struct gathered *gathered)
+{
+    json_decref(gathered->credentials);
+    secret_free(gathered->private_key);
+    free(gathered->public_key);
+}
+
+static bool needs_secret(const struct backend *backend)
+{
+    return backend->secret_name && backend->driver && backend->driver->secret_keys;
+}
+
+void credentials_secret_names(const struct backend *backend, struct strlist *out)
+{
+    if (needs_secret(backend))
+        strlist_add(out, backend->secret_name);
+    if (backend->driver && !backend->driver->traits.runs_on_this_host)
+        strlist_add_once(out, backend->ssh_secret_name);
+}
+
+static void note_unread(const struct err *why, struct gathered *gathered, struct readiness *fault)
+{
+    if (why->kind == ERR_RETRY)
+        gathered->is_pending = true;
+    else if (!fault->standing)
+        readiness_set(fault, STANDING_RECONCILING, REASON_CREDENTIALS_MISSING, "%s", why->text);
+}
+
+static void gather_credentials(struct controller *ctl, const struct backend *backend,
+                               struct gathered *gathered, struct readiness *fault)
+{
+    AUTO(secret) struct secret *secret = NULL;
+    struct err why;
+    if (secrets_get(ctl->secrets, backend->object.namespace, backend->secret_name, &secret, &why) <
+        0) {
+        note_unread(&why, gathered, fault);
+        return;
+    }
+    json_auto_t *values = secret_trimmed_values(secret);
+    if (connection_has_keys(backend, values, fault))
+        gathered->credentials = TAKE(values);
+}
+
+static int generate_ssh_key(struct controller *ctl, const struct backend *backend, struct err *err)
+{
+    const struct kube_object *object = &backend->object;
+    AUTO_SECRET char *key = ssh_key_generate();
+    AUTO_SECRET char *encoded = base64_encode(key, strlen(key));
+    json_auto_t *secret = json_pack("{s:{s:s, s:s, s:o}, s:s, s:{s:s}}", "metadata", "namespace",
+                                    object->namespace, "name", backend->ssh_secret_name,
+                                    "ownerReferences", kube_owner_references(object), "type",
+                                    "kubernetes.io/ssh-auth", "data", SSH_KEY_FIELD, encoded);
+    struct kube_table table =
+        secrets_table(ctl->secrets, object->namespace, backend->ssh_secret_name);
+    return kube_edit_create(table, &kube_secrets, secret, err);
+}
+
+static int gather_ssh_key(struct controller *ctl, const struct backend *backend,
+                          struct gathered *gathered, struct readiness *fault, struct err *err)
+{
+    const char *namespace = backend->object.namespace, *name = backend->ssh_secret_name;
+    AUTO(secret) struct secret *secret = NULL;
+    struct err why;
+    if (secrets_get(ctl->secrets, namespace, name, &secret, &why) < 0) {
+        if (why.kind != ERR_NOT_FOUND || !backend->generates_ssh_key) {
+            note_unread(&why, gathered, fault);
+            return 0;
+        }
+        /* Machines can be released without a key, and a terminating namespace would refuse one. */
+        if (backend->object.deleted_ms)
+            return 0;
+        if (generate_ssh_key(ctl, backend, err) < 0 && err->kind != ERR_DENIED)
+            return err_wrap(err, "create Secret %s", name);
+        if (secrets_get(ctl->secrets, namespace, name, &secret, &why) < 0) {
+            note_unread(&why, gathered, fault);
+            return 0;
+        }
+    }
+
+    const char *key =
+        text_or(json_string_value(json_object_get(secret->values, SSH_KEY_FIELD)), "");
+    if (ssh_key_public(key, &gathered->public_key, &why) == 0)
+        gathered->private_key = xstrdup(key);
+    else if (!fault->standing)
+        readiness_set(fault, STANDING_RECONCILING, REASON_CREDENTIALS_MISSING,
+                      "Secret %s, key " SSH_KEY_FIELD ": %s", name, why.text);
+    return 0;
+}
+
+static void fall_back_on_memory(const struct account_state *state, struct gathered *gathered)
+{
+    if (!gathered->credentials)
+        gathered->credentials = json_incref(state->good_credentials);
+    if (!gathered->private_key && state->cloud) {
+        gathered->private_key = xstrdup(state->cloud->ssh_private_key);
+        gathered->public_key = xstrdup(state->cloud->ssh_public_key);
+    }
+}
+
+static char *digest_of(const struct backend *backend, const struct gathered *gathered)
+{
+    json_auto_t *inputs = json_pack("[O?, O?, s?, O?, i, s?, s?, O?]", gathered->credentials,
+                                    backend->settings, backend->endpoint,
+                                    json_at(backend->spec, "regions"), backend->requests_per_minute,
+                                    gathered->public_key, backend->catalog_url, backend->prices);
+    return fields_digest(inputs);
+}
+
+/* Takes over the cloud and the digest. Nothing that the old cloud proved holds for the new one. */
+static void set_cloud(struct account_state *state, struct cloud *cloud, char *digest)
+{
+    cloud_unref(state->cloud);
+    free(state->cloud_digest);
+    state->cloud = cloud;
+    state->cloud_digest = digest;
+    state->epoch++;
+    text_replace(&state->identity, NULL);
+    state->poll_error.kind = state->offers_error.kind = state->sweep_error.kind = ERR_NONE;
+    state->was_polled = state->are_offers_current = false;
+    state->poll_failures = 0;
+    state->next_poll_ms = 0;
+}
+
+/* Returns whether the cloud changed. `gathered` is NULL if there may be none. */
+static bool connect_account(struct controller *ctl, const struct backend *backend,
+                            struct gathered *gathered, struct readiness *fault)
+{
+    LOCK(&ctl->mutex);
+    struct account_state *state = account_state_find(ctl, backend);
+    AUTO(cloud) struct cloud *cloud = NULL;
+    AUTO_FREE char *digest = NULL;
+
+    if (gathered)
+        fall_back_on_memory(state, gathered);
+    if (gathered && (gathered->credentials || !needs_secret(backend))) {
+        digest = digest_of(backend, gathered);
+        if (text_equal(digest, state->cloud_digest))
+            return false;
+
+        struct cloud_options options = connection_options(backend, ctl->options.policy);
+        options.credentials = needs_secret(backend) ? gathered->credentials : NULL;
+        options.ssh_private_key = gathered->private_key;
+        options.ssh_public_key = gathered->public_key;
+        options.predecessor = state->cloud;
+        options.may_change = controller_may_act;
+        options.context = ctl;
+        cloud = cloud_new(&options);
+    }
+
+    /* A missing Secret says more than the driver's complaint about what is missing. */
+    AUTO_CLEAR(readiness) struct readiness second_fault = { 0 };
+    if (cloud &&
+        connection_is_sound(cloud, ctl->options.policy, fault->standing ? &second_fault : fault)) {
+        set_cloud(state, TAKE(cloud), TAKE(digest));
+        return true;
+    }
+    if (!state->cloud)
+        return false;
+    set_cloud(state, NULL, NULL);
+    return true;
+}
+
+int credentials_apply(struct controller *ctl, const struct backend *backend,
+                      struct readiness *fault, bool *is_known, struct err *err)
+{
+    AUTO_CLEAR(gathered) struct gathered gathered = { 0 };
+    bool is_allowed = connection_is_allowed(backend, ctl->options.policy, fault);
+    if (is_allowed && needs_secret(backend))
+        gather_credentials(ctl, backend, &gathered, fault);
+    if (is_allowed && !backend->driver->traits.runs_on_this_host &&
+        gather_ssh_key(ctl, backend, &gathered, fault, err) < 0)
+        return -1;
+
+    *is_known = !gathered.is_pending;
+    if (*is_known && connect_account(ctl, backend, is_allowed ? &gathered : NULL, fault)) {
+        log_debug("settings or credentials changed", "backend", backend->object.key);
+        account_announce(ctl, &backend->object);
+    }
+    return 0;
+}

@@ -1,0 +1,247 @@
+/* One listing of an account for each poll. Only the Instances that it has news for are queued. */
+#include <stdlib.h>
+
+#include "base/backoff.h"
+#include "base/clock.h"
+#include "base/minmax.h"
+#include "base/text.h"
+#include "reconcilers/backend/records.h"
+#include "reconcilers/backend/strays.h"
+#include "reconcilers/tasks.h"
+
+/* The pace while any machine is starting or ending, if the rate limit allows it. */
+#define BUSY_POLL_MS SECOND_MS
+#define SLOWEST_BUSY_POLL_MS (15 * SECOND_MS)
+/* Polls leave at least half of a rate limit to launches and deletes. */
+#define POLL_SHARE 2
+
+struct poll {
+    struct controller *ctl;
+    const struct backend *backend;
+    struct cloud *cloud;
+    struct inventory *previous;
+    bool needs_identity, is_trusted;
+    int64_t not_before_ms;
+};
+
+static void poll_clear(struct poll *poll)
+{
+    cloud_unref(poll->cloud);
+    shared_unref(poll->previous);
+}
+
+static void poll_begin(struct poll *poll)
+{
+    LOCK(&poll->ctl->mutex);
+    const struct account_state *state = account_state_find(poll->ctl, poll->backend);
+    if (!state || !state->cloud)
+        return;
+    poll->cloud = cloud_ref(state->cloud);
+    poll->previous = shared_ref(state->inventory);
+    poll->needs_identity = !state->identity;
+    poll->is_trusted = account_state_is_trusted(state, poll->backend);
+    poll->not_before_ms = state->next_poll_ms;
+}
+
+/* Needs the mutex. NULL if the cloud was replaced while we waited for it. */
+static struct account_state *state_of(const struct poll *poll)
+{
+    struct account_state *state = account_state_find(poll->ctl, poll->backend);
+    return state && state->cloud == poll->cloud ? state : NULL;
+}
+
+/* Returns whether that is news. */
+static bool record_failure(const struct poll *poll, struct task_result *result)
+{
+    LOCK(&poll->ctl->mutex);
+    struct account_state *state = state_of(poll);
+    if (!state)
+        return false;
+
+    /* A request id in the text would otherwise rewrite the status at every try. */
+    bool is_news = state->poll_error.kind != result->err.kind;
+    if (is_news)
+        state->poll_error = result->err;
+    int64_t longest_ms = min64(max64(4 * poll->backend->poll_ms, 4 * SECOND_MS), MINUTE_MS);
+    int64_t delay_ms = backoff_ms(++state->poll_failures, SECOND_MS, longest_ms);
+    delay_ms = max64(delay_ms, result->err.retry_after_ms);
+    state->next_poll_ms = clock_mono_ms() + delay_ms;
+    task_again(result, delay_ms);
+    return is_news;
+}
+
+static int fail(const struct poll *poll, struct task_result *result)
+{
+    if (record_failure(poll, result)) {
+        queue_backend(poll->ctl, poll->backend->object.key, 0);
+        queue_fleets_in(poll->ctl, poll->backend->object.namespace);
+    }
+    return -1;
+}
+
+static void record_identity(const struct poll *poll, const char *identity)
+{
+    LOCK(&poll->ctl->mutex);
+    struct account_state *state = state_of(poll);
+    if (!state)
+        return;
+    text_replace(&state->identity, identity);
+    state->poll_error.kind = ERR_NONE;
+}
+
+static int identify(const struct poll *poll, struct task_result *result)
+{
+    AUTO_FREE char *identity = NULL;
+    if (poll->cloud->driver->identify(poll->cloud, &identity, &result->err) < 0)
+        return fail(poll, result);
+    text_make_printable(identity);
+    record_identity(poll, identity);
+    account_announce(poll->ctl, &poll->backend->object);
+    return 0;
+}
+
+/* The shortest time between polls that keeps them within their share of the rate limit. */
+static int64_t busy_interval_ms(const struct backend *backend, int64_t calls, int64_t took_ms)
+{
+    int per_minute = backend->requests_per_minute, per_hour = 0;
+    if (per_minute < 0) {
+        per_minute = backend->driver->requests_per_minute;
+        per_hour = backend->driver->requests_per_hour;
+    }
+    int64_t call_ms =
+        max64(per_minute ? MINUTE_MS / per_minute : 0, per_hour ? HOUR_MS / per_hour : 0);
+    int64_t interval_ms = max64(BUSY_POLL_MS, max64(POLL_SHARE * calls * call_ms, took_ms));
+    return min64(backend->poll_ms, min64(interval_ms, SLOWEST_BUSY_POLL_MS));
+}
+
+static bool is_at_rest(const struct instance *instance)
+{
+    return !instance->object.deleted_ms &&
+           (instance->status.phase == PHASE_READY || instance->status.phase == PHASE_NOT_READY);
+}
+
+static bool has_news_for(const struct inventory *inventory, const struct instance *instance)
+{
+    if (instance->status.phase != PHASE_READY)
+        return true;
+    struct sightings named = inventory_named(inventory, instance->machine_name);
+    if (named.len != 1)
+        return true;
+    const struct machine *machine = &named.items->machine;
+    return named.items->missing || machine->state != MACHINE_RUNNING ||
+           !text_equal(machine->id, instance->status.provider_id) ||
+           !text_equal(machine->public_address, instance->status.public_address) ||
+           !text_equal(machine->private_address, instance->status.private_address);
+}
+
+/* Returns whether any machine is starting or ending. */
+static bool queue_instances_with_news(const struct poll *poll, const struct inventory *inventory)
+{
+    bool is_busy = false;
+    AUTO_CLEAR(kube_object_list) struct kube_object_list instances = { 0 };
+    kube_cache_find(poll->ctl->instances.cache, INSTANCES_BY_BACKEND, poll->backend->object.key,
+                    &instances);
+    EACH(object, &instances) {
+        const struct instance *instance = (const struct instance *)*object;
+        is_busy |= !is_at_rest(instance);
+        /* A removal keeps its own pace, unless it waits for this listing. */
+        bool is_being_destroyed = instance->object.deleted_ms && instance_machine_id(instance);
+        if (!is_being_destroyed && has_news_for(inventory, instance))
+            queue_instance(poll->ctl, instance);
+    }
+    return is_busy;
+}
+
+struct poll_outcome {
+    bool is_recovery, settled_a_stray, expects_strays;
+};
+
+static struct poll_outcome record_listing(const struct poll *poll, struct inventory *inventory,
+                                          int64_t interval_ms)
+{
+    struct poll_outcome outcome = { 0 };
+    LOCK(&poll->ctl->mutex);
+    struct account_state *state = state_of(poll);
+    if (!state)
+        return outcome;
+
+    outcome.is_recovery = !state->was_polled || state->poll_error.kind;
+    shared_unref(state->inventory);
+    state->inventory = shared_ref(inventory);
+    state->was_polled = true;
+    state->poll_error.kind = ERR_NONE;
+    state->poll_failures = 0;
+    state->next_poll_ms = clock_mono_ms() + interval_ms;
+    json_decref(state->good_credentials);
+    state->good_credentials = json_incref(poll->cloud->credentials);
+
+    MAP_EACH(entry, &state->strays) {
+        if (*(int64_t *)entry->value >= inventory->began_ms)
+            continue;
+        free(map_remove(&state->strays, entry->key));
+        outcome.settled_a_stray = true;
+    }
+    outcome.expects_strays = state->strays.len > 0;
+    return outcome;
+}
+
+static bool same_regions(const struct inventory *a, const struct inventory *b)
+{
+    return a && b && text_equal(a->region_note, b->region_note);
+}
+
+static int list(struct poll *poll, struct task_result *result)
+{
+    struct controller *ctl = poll->ctl;
+    const struct kube_object *object = &poll->backend->object;
+    AUTO_CLEAR(strlist) struct strlist regions = { 0 };
+    regions_in_use(ctl, poll->backend, poll->previous, &regions);
+
+    struct cloud_tally before = cloud_tally();
+    AUTO(inventory) struct inventory *inventory = NULL;
+    if (inventory_take(poll->cloud, &regions, &inventory, &result->err) < 0)
+        return fail(poll, result);
+    int64_t interval_ms =
+        busy_interval_ms(poll->backend, (int64_t)(cloud_tally().calls - before.calls),
+                         clock_mono_ms() - inventory->began_ms);
+    bool has_doubts = strays_carry_over(ctl, poll->backend, poll->cloud, poll->previous, inventory);
+
+    struct poll_outcome outcome = record_listing(poll, inventory, interval_ms);
+    records_put_inventory(ctl->options.store, poll->backend, inventory);
+    bool is_busy = queue_instances_with_news(poll, inventory);
+    bool has_strays = strays_announce(ctl, poll->previous, inventory);
+
+    if (outcome.is_recovery || !same_regions(poll->previous, inventory))
+        account_announce(ctl, object);
+    else if (outcome.settled_a_stray)
+        queue_fleets_in(ctl, object->namespace);
+    if (has_strays || json_at(poll->backend->reported.status, "retained") ||
+        !json_bool_at(poll->backend->reported.status, "firstListing.complete", false)) {
+        queue_backend(ctl, object->key, 0);
+        queue_sweep(ctl, object->key);
+    }
+    bool is_hurried = is_busy || has_doubts || outcome.expects_strays;
+    task_again(result, is_hurried ? interval_ms : poll->backend->poll_ms);
+    return 0;
+}
+
+int backend_poll(struct controller *ctl, const char *key, struct task_result *result)
+{
+    AUTO(backend) struct backend *backend = kube_cache_get(ctl->backends.cache, key);
+    if (!backend)
+        return 0;
+    AUTO_CLEAR(poll) struct poll poll = { .ctl = ctl, .backend = backend };
+    poll_begin(&poll);
+    if (!poll.cloud)
+        return 0;
+
+    int64_t wait_ms = poll.not_before_ms - clock_mono_ms();
+    if (wait_ms > 0) {
+        task_again(result, wait_ms);
+        return 0;
+    }
+    if (poll.needs_identity)
+        return identify(&poll, result);
+    /* What another account says is no news of our machines. */
+    return poll.is_trusted ? list(&poll, result) : 0;
+}

@@ -1,0 +1,49 @@
+/* What one reconciler tells another about a machine, in memory. Thread-safe. */
+#pragma once
+
+#include "reconcilers/state.h"
+
+/* Why a Fleet deleted an Instance. */
+enum sentence {
+    SENTENCE_NONE,
+    SENTENCE_REPLACE,
+    SENTENCE_SURPLUS,
+    SENTENCE_WITH_FLEET,
+};
+
+enum health {
+    HEALTH_UNASKED,
+    HEALTH_UNREACHABLE,
+    HEALTH_FAILING,
+    HEALTH_PASSING,
+};
+
+struct note {
+    /* When this process made the Instance, or 0. Only then do we know that nothing was sent. */
+    int64_t made_ms;
+    struct offer offer; /* with made_ms: the whole offer that was chosen */
+    bool has_sent;      /* some call for it may have changed the cloud */
+    bool left_nothing;  /* everything that was made for it is confirmed gone */
+    enum sentence sentence;
+    enum health health;
+};
+
+/* All zero if there is none. */
+struct note note_get(struct controller *ctl, const struct instance *instance);
+
+void note_made(struct controller *ctl, const char *machine_name, const struct offer *offer);
+void note_sent(struct controller *ctl, const struct instance *instance, bool has_sent);
+void note_left_nothing(struct controller *ctl, const struct instance *instance);
+void note_sentence(struct controller *ctl, const struct instance *instance, enum sentence sentence);
+/* Returns whether that is news. A NULL host key leaves the one that was noted. */
+bool note_health(struct controller *ctl, const struct instance *instance, enum health health,
+                 const char *output, const char *host_key);
+/* Each is set to a string to free, or NULL. */
+void note_get_health(struct controller *ctl, const struct instance *instance, char **output,
+                     char **host_key);
+void note_forget(struct controller *ctl, const char *machine_name);
+void note_free(void *note);
+
+/* Machines confirmed gone are remembered for as long as a lagging list might still show them. */
+void gone_add(struct controller *ctl, const char *machine_name, const char *id);
+bool gone_has(struct controller *ctl, const char *machine_name, const char *id);
