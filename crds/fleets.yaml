@@ -294,14 +294,9 @@ spec:
                     properties:
                       ports:
                         description: >-
-                          Ports or ranges, TCP unless they end in /udp, such as 443, 8000-8100
-                          or 53/udp.
-                        type: array
-                        maxItems: 32
-                        minItems: 1
-                        items:
-                          x-kubernetes-int-or-string: true
-                          maxLength: 16
+                          A port or a range, or a list of them; TCP unless one ends in /udp, such
+                          as 443, 8000-8100 or 53/udp.
+                        x-kubernetes-preserve-unknown-fields: true
                       from:
                         description: The CIDRs that may connect. Left out, any IPv4 address.
                         type: array

@@ -65,15 +65,23 @@ static int add_sources(const json_t *item, struct ingress_rule rule, struct ingr
     return 0;
 }
 
+static int add_item(const json_t *item, struct ingress *out, struct err *err)
+{
+    json_t *given = json_at(item, "ports");
+    json_auto_t *list = json_is_array(given) ? json_incref(given) : json_pack("[O?]", given);
+    JSON_EACH(ports, list) {
+        struct ingress_rule rule;
+        if (parse_ports(ports, &rule, err) < 0 || add_sources(item, rule, out, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 int ingress_parse(const json_t *json, struct ingress *out, struct err *err)
 {
-    JSON_EACH(item, (json_t *)json) {
-        JSON_EACH(ports, json_at(item, "ports")) {
-            struct ingress_rule rule;
-            if (parse_ports(ports, &rule, err) < 0 || add_sources(item, rule, out, err) < 0)
-                return err_wrap(err, "ingress[%zu]", item_at);
-        }
-    }
+    JSON_EACH(item, (json_t *)json)
+        if (add_item(item, out, err) < 0)
+            return err_wrap(err, "ingress[%zu]", item_at);
 
     EACH(rule, out)
         if (text_equal(rule->protocol, "tcp") && rule->first_port <= SSH_PORT &&
