@@ -475,7 +475,9 @@ spec:
                   enum: [Delete, Retain]
                   default: Delete
               x-kubernetes-validations:
-                - rule: self.interconnect != 'Required' || self.placement == 'Cluster'
+                - rule: >-
+                    !has(self.interconnect) || self.interconnect != 'Required' || self.placement
+                    == 'Cluster'
                   message: interconnect Required needs placement Cluster
                 - rule: '!has(self.reservation) || self.spotPolicy != ''Spot'''
                   message: a reservation cannot be used with spotPolicy Spot
