@@ -85,7 +85,7 @@ char *marks_derive_owner(const char *uid)
 
 static struct scope scope_of(const char *owner, const char *namespace, struct digits name)
 {
-    assert(marks_owner_is_valid(owner));
+    assert(!*owner || marks_owner_is_valid(owner));
     struct digits space = hash_of("namespace", namespace);
     struct scope scope = { 0 };
     snprintf(scope.owner, sizeof(scope.owner), "%s", owner);

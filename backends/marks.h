@@ -46,7 +46,7 @@ bool marks_owner_is_valid(const char *owner);
 /* The owner that follows from the UID of kube-system. To free. */
 char *marks_derive_owner(const char *uid);
 
-/* A Fleet and a Backend of one name have different scopes. */
+/* A Fleet and a Backend of one name have different scopes. The owner "" gives the hashes alone. */
 struct scope scope_of_fleet(const char *owner, const char *namespace, const char *fleet);
 struct scope scope_of_backend(const char *owner, const char *namespace, const char *backend);
 bool scope_equal(const struct scope *a, const struct scope *b);
