@@ -1,0 +1,14 @@
+/* The one source of chance in a run. It also serves base/random.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void chance_seed(uint64_t seed);
+/* From 0 to count - 1. */
+int chance_below(int count);
+/* Both ends included. */
+int64_t chance_between(int64_t least, int64_t most);
+bool chance_percent(int percent);
+/* Up to most_ms, and mostly far less. */
+int64_t chance_delay_ms(int64_t most_ms);

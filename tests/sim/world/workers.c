@@ -1,0 +1,153 @@
+#include "tests/sim/world/workers.h"
+
+#include <assert.h>
+#include <stdalign.h>
+#include <ucontext.h>
+
+#include "backends/cloud.h"
+#include "base/minmax.h"
+#include "tests/sim/world/chance.h"
+#include "tests/sim/world/timeline.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#else
+#define __sanitizer_start_switch_fiber(saved, bottom, size) (void)(saved)
+#define __sanitizer_finish_switch_fiber(saved, bottom, size) (void)(saved)
+#endif
+
+#define STACK_BYTES ((size_t)512 << 10)
+
+struct coroutine {
+    ucontext_t context;
+    const void *stack;
+    size_t stack_size;
+};
+
+struct worker {
+    struct coroutine coroutine;
+    struct queue *queue; /* NULL while it is idle */
+    int64_t wake_ms;
+    struct cloud_tally others; /* the share of this thread's tally that is not this worker's */
+};
+
+static struct coroutine scheduler;
+static struct worker workers[MOST_WORKERS], *current;
+static unsigned worker_count;
+static bool is_finishing;
+static bool is_queue_blocked; /* its due tasks wait for a lane, and so for a worker to finish */
+
+/* The linker's --wrap gives each coroutine the tally that a thread of its own would have. */
+struct cloud_tally __real_cloud_tally(void); // NOLINT(bugprone-reserved-identifier,cert-*)
+struct cloud_tally __wrap_cloud_tally(void); // NOLINT(bugprone-reserved-identifier,cert-*)
+
+static struct cloud_tally tally_less(struct cloud_tally part)
+{
+    struct cloud_tally whole = __real_cloud_tally();
+    return (struct cloud_tally){ whole.calls - part.calls, whole.effects - part.effects };
+}
+
+struct cloud_tally __wrap_cloud_tally(void)
+{
+    return tally_less(current ? current->others : (struct cloud_tally){ 0 });
+}
+
+static void transfer(struct coroutine *from, struct coroutine *to)
+{
+    void *saved = NULL;
+    __sanitizer_start_switch_fiber(&saved, to->stack, to->stack_size);
+    swapcontext(&from->context, &to->context);
+    __sanitizer_finish_switch_fiber(saved, NULL, NULL);
+}
+
+static void work(void)
+{
+    __sanitizer_finish_switch_fiber(NULL, &scheduler.stack, &scheduler.stack_size);
+    for (;;) {
+        is_queue_blocked = !queue_run_one(current->queue);
+        current->queue = NULL;
+        transfer(&current->coroutine, &scheduler);
+    }
+}
+
+static void create(struct coroutine *coroutine, void *stack)
+{
+    coroutine->stack = stack;
+    coroutine->stack_size = STACK_BYTES;
+    getcontext(&coroutine->context);
+    coroutine->context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = STACK_BYTES };
+    makecontext(&coroutine->context, work, 0);
+    /* Otherwise ASan forgets what it knows of this stack at each switch. */
+    coroutine->context.uc_stack = (stack_t){ 0 };
+}
+
+static void resume(struct worker *worker)
+{
+    alignas(64) static char stacks[MOST_WORKERS][STACK_BYTES];
+    if (!worker->coroutine.stack)
+        create(&worker->coroutine, stacks[worker - workers]);
+    current = worker;
+    transfer(&scheduler, &worker->coroutine);
+    current = NULL;
+}
+
+void clock_sleep_ms(int64_t duration_ms)
+{
+    if (is_finishing)
+        return;
+    if (!current) {
+        timeline_advance_to(clock_mono_ms() + duration_ms);
+        return;
+    }
+    struct cloud_tally own = cloud_tally();
+    current->wake_ms = clock_mono_ms() + duration_ms;
+    transfer(&current->coroutine, &scheduler);
+    current->others = tally_less(own);
+}
+
+void workers_reset(unsigned count)
+{
+    assert(count >= 1 && count <= MOST_WORKERS);
+    worker_count = count;
+    is_queue_blocked = false;
+}
+
+static int64_t due_ms(const struct worker *worker, int64_t queue_due_ms)
+{
+    return worker->queue ? worker->wake_ms : is_queue_blocked ? NOT_DUE : queue_due_ms;
+}
+
+int64_t workers_next_due_ms(struct queue *queue)
+{
+    int64_t queue_due_ms = queue_next_due_ms(queue), first_ms = NOT_DUE;
+    for (unsigned i = 0; i < worker_count; i++)
+        first_ms = min64(first_ms, due_ms(&workers[i], queue_due_ms));
+    return first_ms;
+}
+
+void workers_step(struct queue *queue)
+{
+    if (worker_count == 1) {
+        queue_run_one(queue);
+        return;
+    }
+    int64_t queue_due_ms = queue_next_due_ms(queue);
+    unsigned first = (unsigned)chance_below((int)worker_count);
+    for (unsigned i = 0; i < worker_count; i++) {
+        struct worker *worker = &workers[(first + i) % worker_count];
+        if (due_ms(worker, queue_due_ms) > clock_mono_ms())
+            continue;
+        worker->queue = queue;
+        resume(worker);
+        return;
+    }
+}
+
+void workers_finish(void)
+{
+    is_finishing = true;
+    for (unsigned i = 0; i < worker_count; i++)
+        if (workers[i].queue)
+            resume(&workers[i]);
+    is_finishing = is_queue_blocked = false;
+}

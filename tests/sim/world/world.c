@@ -1,0 +1,213 @@
+#include "tests/sim/world/world.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/minmax.h"
+#include "base/text.h"
+#include "reconcilers/api/names.h"
+#include "reconcilers/controller.h"
+#include "tests/sim/world/apiserver.h"
+#include "tests/sim/world/chance.h"
+#include "tests/sim/world/collector.h"
+#include "tests/sim/world/disk.h"
+#include "tests/sim/world/timeline.h"
+#include "tests/sim/world/watches.h"
+#include "tests/sim/world/workers.h"
+
+#define LEAD_RETRY_MS 200
+/* More steps than this with no time passing is a reconciler that wakes itself for ever. */
+#define MOST_STEPS_AT_ONCE 100000
+
+static struct world {
+    struct world_options options;
+    struct controller *controller;
+    bool is_killed;
+    int64_t
+        start_ms; /* when the controller next tries to start or to lead; NOT_DUE once it leads */
+    int64_t lease_lost_until_ms;
+    int steps_at_once;
+} world;
+
+static bool is_leader(void *context)
+{
+    (void)context;
+    return !world.is_killed && clock_mono_ms() >= world.lease_lost_until_ms;
+}
+
+static void start_controller(void)
+{
+    struct controller_options options = {
+        .store = disk_store(),
+        .policy = world.options.policy,
+        .workers = 32,
+        .is_leader = is_leader,
+    };
+    if (!world.controller)
+        world.controller = controller_new(&options);
+
+    struct err ignored;
+    bool leads = object_get(KIND_CRD, "fleets." API_GROUP) &&
+                 controller_check_watches(world.controller, &ignored) == 0 &&
+                 controller_lead(world.controller, &ignored) == 0;
+    world.start_ms = leads ? NOT_DUE : clock_mono_ms() + LEAD_RETRY_MS;
+    if (leads)
+        trace("controller leads");
+}
+
+static void bury_controller(void)
+{
+    workers_finish();
+    controller_free(TAKE(world.controller));
+    world.is_killed = false;
+    world.lease_lost_until_ms = 0;
+}
+
+void controller_kill(int64_t down_ms)
+{
+    trace("controller is killed");
+    world.is_killed = true;
+    world.start_ms = clock_mono_ms() + down_ms;
+}
+
+bool controller_is_killed(void)
+{
+    return world.is_killed;
+}
+
+void controller_lose_lease(int64_t duration_ms)
+{
+    trace("controller loses its Lease for %lld ms", (long long)duration_ms);
+    world.lease_lost_until_ms = clock_mono_ms() + duration_ms;
+}
+
+void world_begin(const struct world_options *options)
+{
+    chance_seed(options->seed);
+    timeline_reset();
+    world = (struct world){ .options = *options, .start_ms = clock_mono_ms() };
+    apiserver = (struct apiserver){ 0 };
+    workers_reset(options->workers);
+    watches_reset(options->most_lag_ms);
+    collector_reset(options->most_lag_ms);
+    objects_reset(options->observer);
+    cluster_install_crds();
+}
+
+void world_end(void)
+{
+    world.is_killed = true;
+    bury_controller();
+    watches_reset(0);
+    objects_reset(NULL);
+    disk_wipe();
+}
+
+static void step_workers(void)
+{
+    workers_step(controller_queue(world.controller));
+}
+
+static void pass_time(int64_t until_ms)
+{
+    world.steps_at_once = until_ms > clock_mono_ms() ? 0 : world.steps_at_once + 1;
+    if (world.steps_at_once > MOST_STEPS_AT_ONCE) {
+        fputs("the controller is busy for ever, and no time passes\n", stderr);
+        abort();
+    }
+    timeline_advance_to(until_ms);
+}
+
+bool world_step(int64_t until_ms)
+{
+    if (world.is_killed)
+        bury_controller();
+
+    struct {
+        int64_t due_ms;
+        void (*step)(void);
+    } parties[] = {
+        { world.start_ms, start_controller },
+        { watches_next_due_ms(), watches_step },
+        { collector_next_due_ms(), collector_step },
+        { world.controller ? workers_next_due_ms(controller_queue(world.controller)) : NOT_DUE,
+          step_workers },
+    };
+    /* Chance decides among those that are due together. */
+    size_t first = (size_t)chance_below(ARRAY_LEN(parties)), next = first;
+    for (size_t i = 1; i < ARRAY_LEN(parties); i++) {
+        size_t other = (first + i) % ARRAY_LEN(parties);
+        if (max64(parties[other].due_ms, clock_mono_ms()) < parties[next].due_ms)
+            next = other;
+    }
+    pass_time(min64(parties[next].due_ms, until_ms));
+    if (parties[next].due_ms > until_ms)
+        return false;
+    parties[next].step();
+    return true;
+}
+
+void world_run_for(int64_t duration_ms)
+{
+    for (int64_t until_ms = clock_mono_ms() + duration_ms; world_step(until_ms);)
+        continue;
+}
+
+bool world_run_until(bool (*is_done)(void *context), void *context, int64_t most_ms)
+{
+    for (int64_t until_ms = clock_mono_ms() + most_ms; !is_done(context);)
+        if (!world_step(until_ms))
+            return is_done(context);
+    return true;
+}
+
+void cluster_go_away(int64_t duration_ms)
+{
+    trace("api is away for %lld ms", (long long)duration_ms);
+    apiserver.away_until_ms = max64(apiserver.away_until_ms, clock_mono_ms() + duration_ms);
+    watches_break(apiserver.away_until_ms, true);
+}
+
+void cluster_lose(void)
+{
+    controller_kill(0);
+    bury_controller();
+    disk_wipe();
+    objects_restore(&(struct backup){ 0 }, false);
+    cluster_install_crds();
+}
+
+void cluster_install_crds(void)
+{
+    for (enum kind kind = FIRST_CUSTOM_KIND; kind < KIND_COUNT; kind++) {
+        json_auto_t *crd =
+            json_pack("{s:{s:s+}}", "metadata", "name", kind_plural(kind), "." API_GROUP);
+        object_create(BY_USER, KIND_CRD, crd, NULL, &(struct err){ 0 });
+    }
+}
+
+int cluster_apply(enum kind kind, const json_t *manifest, struct err *err)
+{
+    AUTO_FREE char *key = kube_key_of(manifest);
+    const json_t *stored = object_get(kind, key);
+    if (!stored)
+        return object_create(BY_USER, kind, manifest, NULL, err);
+
+    json_auto_t *draft = object_draft(stored);
+    json_object_del(json_at(draft, "metadata"), "annotations");
+    json_object_update(json_at(draft, "metadata"), json_at(manifest, "metadata"));
+    json_object_set(draft, "spec", json_at(manifest, "spec"));
+    json_object_set(draft, "data", json_at(manifest, "data"));
+    return object_update(BY_USER, kind, draft, false, NULL, err);
+}
+
+bool object_is_ready(const json_t *object)
+{
+    if (json_int_at(object, "status.observedGeneration", -1) !=
+        json_int_at(object, "metadata.generation", 0))
+        return false;
+    JSON_EACH(condition, json_at(object, "status.conditions"))
+        if (text_equal(json_string_at(condition, "type"), "Ready"))
+            return text_equal(json_string_at(condition, "status"), "True");
+    return false;
+}
