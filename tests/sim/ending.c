@@ -1,0 +1,241 @@
+#include "tests/sim/ending.h"
+
+#include "base/minmax.h"
+#include "base/text.h"
+#include "tests/sim/manifests.h"
+#include "tests/sim/oracle.h"
+#include "tests/sim/warrants.h"
+#include "tests/sim/world/apiserver.h"
+#include "tests/sim/world/chance.h"
+#include "tests/sim/world/timeline.h"
+#include "tests/sim/world/world.h"
+
+/* Longer than the brake on failing launches. */
+#define PATIENCE_MS (3 * HOUR_MS)
+/* Longer than the time between two sweeps. */
+#define REST_MS (11 * MINUTE_MS)
+
+static void stop_faults(void)
+{
+    estate.weather = (struct weather){ .most_latency_ms = estate.weather.most_latency_ms,
+                                       .most_list_lag_ms = estate.weather.most_list_lag_ms };
+    apiserver.failure_percent = 0;
+    for (struct account_truth *account = estate.accounts; account < estate.accounts + ACCOUNTS;
+         account++) {
+        *account = (struct account_truth){ .token = account->token, .quota = PLENTY };
+        for (int i = 0; i < REGIONS * TYPES; i++)
+            account->stock[i / TYPES][i % TYPES] = PLENTY;
+    }
+    EACH(vm, &estate.vms) {
+        (*vm)->running_ms = min64((*vm)->running_ms, clock_mono_ms() + 20 * SECOND_MS);
+        if ((*vm)->fate == MACHINE_STOPPED)
+            (*vm)->fate = MACHINE_RUNNING;
+    }
+}
+
+static void lift_limits(void)
+{
+    for (int i = 0; i < manifests.fleet_count; i++)
+        manifest_edit(&manifests.fleets[i], "{s:{s:n, s:n, s:n, s:n}}", "spec", "paused",
+                      "maxHourlyCost", "deletionPolicy", "regions");
+    for (int i = 0; i < manifests.backend_count; i++)
+        manifest_edit(&manifests.backends[i], "{s:{s:n}, s:{s:n}}", "spec", "limits", "metadata",
+                      "annotations");
+    manifest_edit(&manifests.cluster, "{s:{s:n}}", "spec", "maxHourlyCost");
+}
+
+static void remove_annotations(enum kind kind)
+{
+    MAP_EACH(entry, objects_of(kind)) {
+        if (!json_at(entry->value, "metadata.annotations"))
+            continue;
+        json_auto_t *draft = object_draft(entry->value);
+        json_object_del(json_at(draft, "metadata"), "annotations");
+        object_update(BY_USER, kind, draft, false, NULL, &(struct err){ 0 });
+    }
+}
+
+static const struct map_entry *first_deleting(enum kind kind)
+{
+    MAP_EACH(entry, objects_of(kind))
+        if (object_is_deleting(entry->value))
+            return entry;
+    return NULL;
+}
+
+static void delete_all(enum kind kind)
+{
+    MAP_EACH(entry, objects_of(kind))
+        object_delete(BY_USER, kind, entry->key, PROPAGATE_BACKGROUND);
+}
+
+/* What an operator would do. A deleted Backend or Cluster rightly stays while Fleets use it. */
+static void tend(void)
+{
+    remove_annotations(KIND_INSTANCE);
+    remove_annotations(KIND_BACKEND);
+    cluster_install_crds();
+    for (int i = 0; i < manifests.backend_count; i++)
+        secret_apply(i, i);
+    if (first_deleting(KIND_BACKEND) || first_deleting(KIND_CLUSTER))
+        delete_all(KIND_FLEET);
+    else
+        manifests_apply_all(0);
+}
+
+static const char *unready_of(enum kind kind, const char *const *keys, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (!object_is_ready(object_get(kind, keys[i])))
+            return keys[i];
+    return NULL;
+}
+
+static const char *unready_instance(void)
+{
+    MAP_EACH(entry, objects_of(KIND_INSTANCE))
+        if (!object_is_ready(entry->value))
+            return entry->key;
+    return NULL;
+}
+
+/* The key of something that has not settled, or NULL. */
+static const char *unsettled(void)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
+        if (first_deleting(kind))
+            return first_deleting(kind)->key;
+    const char *key = unready_of(KIND_BACKEND, backend_keys, manifests.backend_count);
+    key = key ? key : unready_of(KIND_FLEET, fleet_keys, manifests.fleet_count);
+    key = key ? key : unready_of(KIND_CLUSTER, (const char *[]){ CLUSTER_KEY }, 1);
+    return key ? key : unready_instance();
+}
+
+/* Ready may be out of date, so it has to last through a few polls. */
+void ending_converge(void)
+{
+    stop_faults();
+    lift_limits();
+    int64_t deadline_ms = clock_mono_ms() + PATIENCE_MS;
+    for (int64_t calm_ms = 0, step_ms = 30 * SECOND_MS; calm_ms < REST_MS && !oracle_finding();) {
+        if (calm_ms == 0)
+            tend();
+        world_run_for(step_ms);
+        const char *key = unsettled();
+        calm_ms = key ? 0 : calm_ms + step_ms;
+        step_ms = min64(step_ms + 30 * SECOND_MS, 5 * MINUTE_MS);
+        if (key && clock_mono_ms() > deadline_ms)
+            oracle_fail("convergence", "%s never settles", key);
+    }
+}
+
+static bool is_reported(const struct vm *vm)
+{
+    const json_t *status = json_at(object_get(KIND_BACKEND, backend_keys[vm->account]), "status");
+    JSON_EACH(orphan, json_at(status, "orphans"))
+        if (text_equal(json_string_at(orphan, "id"), vm->id))
+            return true;
+    JSON_EACH(retained, json_at(status, "retained"))
+        if (text_equal(json_string_at(retained, "name"), vm->name))
+            return true;
+    return false;
+}
+
+static bool is_in_service(const struct vm *vm)
+{
+    const json_t *instance = instance_of_machine(vm->name);
+    return vm_exists(vm) && text_equal(json_string_at(instance, "status.providerID"), vm->id);
+}
+
+static const char *group_of(const struct vm *vm)
+{
+    return json_string_at(instance_of_machine(vm->name), "spec.group");
+}
+
+static void check_fleet(int fleet)
+{
+    const json_t *object = object_get(KIND_FLEET, fleet_keys[fleet]);
+    const struct vm *member = NULL;
+    int64_t running = 0;
+    EACH(at, &estate.vms) {
+        const struct vm *vm = *at;
+        if (vm->fleet != fleet || !is_in_service(vm))
+            continue;
+        running += vm_state(vm) == MACHINE_RUNNING;
+        if (!group_of(vm))
+            continue;
+        if (member && (member->account != vm->account || member->region != vm->region ||
+                       member->type != vm->type))
+            oracle_fail("placement", "machines %s and %s are apart", member->id, vm->id);
+        member = vm;
+    }
+    if (running != json_int_at(object, "spec.nodes", 1))
+        oracle_fail("convergence", "Fleet %s is Ready with %d machines", fleet_names[fleet],
+                    (int)running);
+    if (text_equal(json_string_at(object, "spec.update.strategy"), "Rolling") &&
+        json_int_at(object, "status.outdatedNodes", 0) > 0)
+        oracle_fail("convergence", "Fleet %s stays outdated", fleet_names[fleet]);
+}
+
+void ending_rest(void)
+{
+    /* Strays may still be waiting for their grace to end. */
+    world_run_for(ORPHAN_GRACE_MS + MINUTE_MS);
+    uint64_t writes = apiserver.writes, changes = estate.changes;
+    trace("at rest");
+    world_run_for(REST_MS);
+    if (apiserver.writes != writes || estate.changes != changes)
+        oracle_fail("rest", "%d writes to the cluster and %d to the cloud",
+                    (int)(apiserver.writes - writes), (int)(estate.changes - changes));
+
+    for (int fleet = 0; fleet < manifests.fleet_count; fleet++)
+        check_fleet(fleet);
+    EACH(at, &estate.vms) {
+        struct vm *vm = *at;
+        if (!vm_exists(vm) || vm->is_stranger || is_in_service(vm))
+            continue;
+        if (!is_reported(vm))
+            oracle_fail("no leak", "nothing shows machine %s, %s", vm->id, vm->name);
+        /* The user reads the report, and deletes it by hand. */
+        vm->gone_ms = clock_mono_ms();
+    }
+}
+
+static bool is_cluster_empty(void *context)
+{
+    (void)context;
+    for (enum kind kind = KIND_SECRET; kind < KIND_COUNT; kind++)
+        if (objects_of(kind)->len)
+            return false;
+    return true;
+}
+
+static void delete_everything(void)
+{
+    static const enum kind kinds[] = { KIND_SECRET, KIND_BACKEND, KIND_CLUSTER, KIND_FLEET };
+    int first = chance_below(ARRAY_LEN(kinds));
+    for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+        delete_all(kinds[(first + i) % ARRAY_LEN(kinds)]);
+        world_run_for(chance_delay_ms(SECOND_MS / 2));
+    }
+}
+
+void ending_tear_down(void)
+{
+    world_run_for(2 * MINUTE_MS);
+    if (chance_percent(25))
+        controller_kill(chance_delay_ms(MINUTE_MS));
+    if (chance_percent(50))
+        object_delete(BY_USER, KIND_NAMESPACE, NAMESPACE, PROPAGATE_BACKGROUND);
+    else
+        delete_everything();
+    if (!world_run_until(is_cluster_empty, NULL, PATIENCE_MS))
+        oracle_fail("convergence", "the deletion of everything never ends");
+
+    EACH(vm, &estate.vms)
+        if (vm_exists(*vm) != (*vm)->is_stranger)
+            oracle_fail("no leak", "machine %s, %s, is left", (*vm)->id, (*vm)->name);
+    EACH(thing, &estate.things)
+        if (!thing->is_gone && !strstr(thing->name, "-other-"))
+            oracle_fail("no leak", "the part %s is left", thing->name);
+}

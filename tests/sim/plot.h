@@ -1,0 +1,20 @@
+/* The things that may happen in a story. */
+#pragma once
+
+#include <stddef.h>
+
+struct turn {
+    const char *name;
+    int weight;
+    void (*take)(void);
+};
+
+struct turns {
+    const struct turn *items;
+    size_t len;
+};
+
+/* What users do, and what befalls them. */
+extern const struct turns edits, mishaps;
+
+void mishaps_reset(void);

@@ -1,0 +1,253 @@
+#include "tests/sim/warrants.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "reconcilers/api/names.h"
+#include "tests/sim/history.h"
+#include "tests/sim/manifests.h"
+#include "tests/sim/world/timeline.h"
+#include "tests/sim/world/world.h"
+
+/* Sets, but for `shapes`. */
+static struct map warrants;     /* machine names */
+static struct map dismissed;    /* UIDs of Instances that the controller has deleted */
+static struct map doomed;       /* UIDs of Fleets that were deleted, with their machines */
+static struct map whole_groups; /* UIDs of PlacementGroups whose Fleet has been Ready */
+static struct map shapes; /* machine names to what the Fleet asked for then, if it is certain */
+
+void warrants_reset(void)
+{
+    map_clear(&warrants);
+    map_clear(&dismissed);
+    map_clear(&doomed);
+    map_clear(&whole_groups);
+    map_clear_with(&shapes, free);
+}
+
+static const char *uid_of(const json_t *object)
+{
+    return text_or(json_string_at(object, "metadata.uid"), "");
+}
+
+static const char *machine_of(const json_t *instance)
+{
+    return json_string_at(instance, "spec.machineName");
+}
+
+int fleet_of_instance(const json_t *instance)
+{
+    int fleet = FLEETS - 1;
+    while (fleet > 0 && !text_starts_with(machine_of(instance), fleet_names[fleet]))
+        fleet--;
+    return fleet;
+}
+
+const json_t *instance_of_machine(const char *machine_name)
+{
+    MAP_EACH(entry, objects_of(KIND_INSTANCE))
+        if (text_equal(machine_of(entry->value), machine_name))
+            return entry->value;
+    return NULL;
+}
+
+static struct versions fleet_versions(const json_t *instance)
+{
+    return versions_of(KIND_FLEET, fleet_keys[fleet_of_instance(instance)]);
+}
+
+static bool retains(const json_t *fleet)
+{
+    return text_equal(json_string_at(fleet, "spec.deletionPolicy"), "Retain");
+}
+
+static bool any_is_deleting(enum kind kind)
+{
+    AUTO_CLEAR(versions) struct versions versions = versions_of(kind, NULL);
+    EACH(version, &versions)
+        if (object_is_deleting(*version))
+            return true;
+    return false;
+}
+
+static bool are_crds_going(void)
+{
+    return objects_of(KIND_CRD)->len < KIND_COUNT - FIRST_CUSTOM_KIND || any_is_deleting(KIND_CRD);
+}
+
+bool instance_is_retained(const json_t *instance)
+{
+    AUTO_CLEAR(versions) struct versions fleets = fleet_versions(instance);
+    EACH(fleet, &fleets)
+        if (retains(*fleet) && (object_is_deleting(*fleet) || any_is_deleting(KIND_NAMESPACE)))
+            return true;
+    return false;
+}
+
+bool instance_is_abandoned(const json_t *instance)
+{
+    const char *owner = json_string_at(instance, "metadata.ownerReferences.0.uid");
+    const json_t *fleet = object_get(KIND_FLEET, fleet_keys[fleet_of_instance(instance)]);
+    return are_crds_going() || !text_equal(owner, uid_of(fleet));
+}
+
+/* The fields whose change may make a machine outdated. To free. */
+static char *shape_of(const json_t *fleet)
+{
+    const json_t *spec = json_at(fleet, "spec");
+    json_auto_t *shape =
+        json_pack("[O?, O?, O?, O?]", json_at(spec, "image"), json_at(spec, "placement"),
+                  json_at(spec, "resources"), json_at(spec, "regions"));
+    return json_text(shape);
+}
+
+static bool all_have_shape(const struct versions *fleets, const char *shape)
+{
+    EACH(fleet, fleets) {
+        AUTO_FREE char *other = shape_of(*fleet);
+        if (!text_equal(other, shape))
+            return false;
+    }
+    return true;
+}
+
+static void note_shape(const json_t *instance)
+{
+    AUTO_CLEAR(versions) struct versions fleets = fleet_versions(instance);
+    AUTO_FREE char *shape = fleets.len ? shape_of(fleets.items[0]) : NULL;
+    bool is_certain = !json_at(instance, "spec.takenBack") && all_have_shape(&fleets, shape);
+    free(map_put(&shapes, machine_of(instance), is_certain ? TAKE(shape) : NULL));
+}
+
+/* How many Instances of its Fleet the controller may have believed to stay, itself included. */
+static int count_siblings(const json_t *instance, bool only_ready)
+{
+    AUTO_CLEAR(versions) struct versions versions = versions_of(KIND_INSTANCE, NULL);
+    AUTO_CLEAR(map) struct map counted = { 0 };
+    EACH(at, &versions)
+        if (fleet_of_instance(*at) == fleet_of_instance(instance) && !object_is_deleting(*at) &&
+            !map_has(&dismissed, uid_of(*at)) &&
+            (!only_ready || text_equal(json_string_at(*at, "status.phase"), "Ready")))
+            map_entry(&counted, uid_of(*at));
+    return (int)counted.len;
+}
+
+static bool is_due_for_update(const json_t *instance, const struct versions *fleets)
+{
+    if (!versions_say(fleets, "spec.update.strategy", "Rolling") ||
+        all_have_shape(fleets, map_get(&shapes, machine_of(instance))))
+        return false;
+    double needed = versions_least(fleets, "spec.nodes", 1) -
+                    versions_most(fleets, "spec.update.maxUnavailable", 1);
+    return !text_equal(json_string_at(instance, "status.phase"), "Ready") ||
+           count_siblings(instance, true) - 1 >= needed;
+}
+
+static bool is_of_partial_group(const json_t *instance)
+{
+    AUTO_CLEAR(versions)
+    struct versions groups = versions_of(KIND_GROUP, fleet_keys[fleet_of_instance(instance)]);
+    EACH(group, &groups)
+        if (json_at(instance, "spec.group") && !map_has(&whole_groups, uid_of(*group)))
+            return true;
+    return false;
+}
+
+static bool is_annotated(const json_t *object, const char *annotation)
+{
+    return json_object_get(json_at(object, "metadata.annotations"), annotation) != NULL;
+}
+
+static bool is_paused(const struct versions *fleets)
+{
+    EACH(fleet, fleets)
+        if (!json_bool_at(*fleet, "spec.paused", false))
+            return false;
+    return true;
+}
+
+static const char *cause_of_dismissal(const json_t *instance)
+{
+    AUTO_CLEAR(versions) struct versions fleets = fleet_versions(instance);
+    if (is_paused(&fleets))
+        return NULL;
+    if (is_of_partial_group(instance))
+        return "its group is not whole";
+    if (is_annotated(instance, ANNOTATION_PROTECT))
+        return NULL;
+    if (count_siblings(instance, false) > versions_least(&fleets, "spec.nodes", 1))
+        return "it is surplus";
+    return is_due_for_update(instance, &fleets) ? "it is outdated" : NULL;
+}
+
+static bool is_doomed(const json_t *instance)
+{
+    AUTO_CLEAR(versions) struct versions fleets = fleet_versions(instance);
+    EACH(fleet, &fleets)
+        if (map_has(&doomed, uid_of(*fleet)))
+            return true;
+    return false;
+}
+
+bool warrant_exists(const char *machine_name)
+{
+    const json_t *instance = instance_of_machine(machine_name);
+    return map_has(&warrants, machine_name) || (instance && is_doomed(instance));
+}
+
+static const char *cause_of_deletion(enum actor actor, const json_t *instance)
+{
+    const json_t *fleet = object_get(KIND_FLEET, fleet_keys[fleet_of_instance(instance)]);
+    if (is_doomed(instance))
+        return "its Fleet was deleted";
+    if (actor == BY_USER && !(retains(fleet) && object_is_deleting(fleet)))
+        return "the user deleted it";
+    return actor == BY_CONTROLLER ? cause_of_dismissal(instance) : NULL;
+}
+
+static void observe_deletion(enum actor actor, const json_t *instance)
+{
+    const char *cause = cause_of_deletion(actor, instance);
+    trace("oracle: %s may go: %s", machine_of(instance), text_or(cause, "no"));
+    if (cause)
+        map_entry(&warrants, machine_of(instance));
+    if (actor == BY_CONTROLLER)
+        map_entry(&dismissed, uid_of(instance));
+}
+
+static void doom(const json_t *fleet)
+{
+    if (!retains(fleet))
+        map_entry(&doomed, uid_of(fleet));
+}
+
+static void note_whole_group(const json_t *fleet)
+{
+    AUTO_FREE char *key = xasprintf(NAMESPACE "/%s", json_string_at(fleet, "metadata.name"));
+    const json_t *group = object_get(KIND_GROUP, key);
+    if (group && object_is_ready(fleet) && json_int_at(fleet, "status.readyNodes", 0) > 0)
+        map_entry(&whole_groups, uid_of(group));
+}
+
+void warrants_observe(const struct change *change)
+{
+    /* A restored object may have forgotten what the oracle has seen. */
+    if (change->actor == BY_DISASTER) {
+        map_clear(&dismissed);
+        map_clear(&whole_groups);
+        return;
+    }
+    bool is_deletion = change->before && !object_is_deleting(change->before) &&
+                       (!change->after || object_is_deleting(change->after));
+    if (change->kind == KIND_INSTANCE && !change->before)
+        note_shape(change->after);
+    if (change->kind == KIND_INSTANCE && is_deletion)
+        observe_deletion(change->actor, change->before);
+    if (change->kind == KIND_FLEET && is_deletion && change->actor == BY_USER)
+        doom(change->before);
+    if (change->kind == KIND_FLEET && change->after && change->actor == BY_CONTROLLER)
+        note_whole_group(change->after);
+    if (change->kind == KIND_NAMESPACE && is_deletion)
+        MAP_EACH(entry, objects_of(KIND_FLEET))
+            doom(entry->value);
+}
