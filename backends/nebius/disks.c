@@ -1,0 +1,126 @@
+/*
+ * Disks. Those that go with their VM are "managed": its create makes them and its delete removes
+ * them, which leaves no moment at which they could leak. Only kept volumes are made beforehand.
+ */
+#include "backends/nebius/nebius.h"
+
+#include "backends/steps.h"
+#include "base/text.h"
+
+/* The machine sees a disk under this id. */
+static char *device_id(size_t position)
+{
+    return xasprintf("gpufleet-%zu", position);
+}
+
+void nebius_volume_devices(const struct startup_plan *plan, struct strlist *out)
+{
+    for (size_t i = 0; plan->volumes && i < plan->volumes->len; i++) {
+        AUTO_FREE char *id = device_id(i);
+        strlist_addf(out, "/dev/disk/by-id/virtio-%s", id);
+    }
+}
+
+static json_t *disk_spec(int size_gib)
+{
+    AUTO_FREE char *size = xasprintf("%d", size_gib);
+    return json_pack("{s:s, s:s}", "type", "NETWORK_SSD", "sizeGibibytes", size);
+}
+
+static json_t *managed_disk(const struct launch *launch, const char *name, int size_gib)
+{
+    json_t *disk = nebius_metadata(NULL, name, launch->tags);
+    json_object_set_new(disk, "spec", disk_spec(size_gib));
+    return json_pack("{s:s, s:o}", "attachMode", "READ_WRITE", "managedDisk", disk);
+}
+
+static json_t *boot_disk(const struct launch *launch)
+{
+    bool has_gpu = launch->offer->hardware.gpu.count > 0;
+    const char *image =
+        text_or(launch->image, has_gpu ? "ubuntu24.04-cuda13.0" : "ubuntu24.04-driverless");
+    AUTO_FREE char *name = marks_part_name(launch->name, "boot");
+    json_t *disk = managed_disk(launch, name, launch->disk_gib);
+    json_t *spec = json_at(disk, "managedDisk.spec");
+    if (text_starts_with(image, "computeimage-"))
+        json_set_text(spec, "sourceImageId", image);
+    else
+        json_object_set_new(spec, "sourceImageFamily", json_pack("{s:s}", "imageFamily", image));
+    return disk;
+}
+
+static int check_attachable(const json_t *disk, const char *region, struct err *err)
+{
+    const char *name = json_string_at(disk, "metadata.name");
+    const char *state = json_string_at(disk, "status.state");
+    const char *holder = json_string_at(disk, "status.readWriteAttachment");
+    if (!text_equal(json_string_at(disk, "region"), region))
+        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that region, or delete %s",
+                       json_string_at(disk, "region"), name);
+    if (!text_is_empty(holder))
+        return err_set(err, ERR_CONFLICT, "it is still attached to %s", holder);
+    if (text_equal(state, "ERROR") || text_equal(state, "BROKEN"))
+        return err_set(err, ERR_INVALID, "the disk %s is in the state %s", name, state);
+    if (!text_equal(state, "READY"))
+        return err_set(err, ERR_RETRY, "its disk is not ready yet");
+    return 0;
+}
+
+static int kept_disk(struct cloud *c, const struct launch *launch, const char *project,
+                     const struct volume *volume, json_t **out, struct err *err)
+{
+    const char *region = launch->offer->region;
+    /* In every region, or a blank volume could quietly take the place of a kept one. */
+    json_auto_t *disk = NULL;
+    if (nebius_find(c, NEBIUS_DISKS, NULL, volume->cloud_name, &disk, err) < 0)
+        return -1;
+    if (!disk) {
+        json_auto_t *body = json_pack("{s:o, s:o}", "metadata",
+                                      nebius_metadata(project, volume->cloud_name, launch->tags),
+                                      "spec", disk_spec(volume->size_gib));
+        if (nebius_make(c, NEBIUS_DISKS, region, body, &disk, err) < 0)
+            return -1;
+    }
+    if (check_attachable(disk, region, err) < 0)
+        return -1;
+    *out = json_pack("{s:s, s:{s:s}}", "attachMode", "READ_WRITE", "existingDisk", "id",
+                     json_string_at(disk, "metadata.id"));
+    return 0;
+}
+
+int nebius_add_disks(struct cloud *c, const struct launch *launch, const char *project,
+                     json_t *spec, struct err *err)
+{
+    const struct volume_list *volumes = launch->startup->volumes;
+    json_auto_t *disks = json_array();
+    for (size_t i = 0; volumes && i < volumes->len; i++) {
+        const struct volume *volume = &volumes->items[i];
+        json_t *disk = NULL;
+        if (!volume->keep)
+            disk = managed_disk(launch, volume->cloud_name, volume->size_gib);
+        else if (kept_disk(c, launch, project, volume, &disk, err) < 0)
+            return err_wrap(err, "volume %s", volume->name);
+        AUTO_FREE char *id = device_id(i);
+        json_set_text(disk, "deviceId", id);
+        json_array_append_new(disks, disk);
+    }
+    json_object_set_new(spec, "bootDisk", boot_disk(launch));
+    json_object_set(spec, "secondaryDisks", disks);
+    return 0;
+}
+
+int nebius_disks_destroy(struct cloud *c, const struct machine *machine, struct err *err)
+{
+    AUTO_CLEAR(part_list) struct part_list parts = { 0 };
+    if (nebius_list_parts(c, machine->region, &parts, err) < 0)
+        return -1;
+    bool any = false;
+    EACH(part, &parts) {
+        if (!step_owns_part(machine, part->name))
+            continue;
+        if (nebius_destroy_part(c, part, err) < 0 && err->kind != ERR_NOT_FOUND)
+            return -1;
+        any = true;
+    }
+    return any ? 0 : err_set(err, ERR_NOT_FOUND, "the VM and its disks are gone");
+}
