@@ -1,0 +1,25 @@
+#include "backends/shapes.h"
+
+#include <ctype.h>
+
+static bool fits(unsigned char byte, unsigned char wanted)
+{
+    if (wanted == '9')
+        return isdigit(byte);
+    return wanted == 'x' ? isxdigit(byte) : byte == wanted;
+}
+
+bool text_has_shape(const char *text, const char *shape)
+{
+    if (!text)
+        return false;
+    for (; *shape; text++, shape++)
+        if (!fits((unsigned char)*text, (unsigned char)*shape))
+            return false;
+    return *text == '\0';
+}
+
+bool text_is_uuid(const char *text)
+{
+    return text_has_shape(text, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx");
+}
