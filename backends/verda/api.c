@@ -1,0 +1,131 @@
+/* The conventions of Verda's API: errors, lists, the replies to creates, and tags. */
+#include "backends/verda/verda.h"
+
+#include "base/text.h"
+
+#define UUID_LEN 36
+#define MOST_TAGS 10
+#define TAG_KEY_MAX 63
+#define TAG_VALUE_MAX 127
+
+enum err_kind verda_kind_of_words(const char *message, enum err_kind otherwise)
+{
+    if (text_contains_nocase(message, "Invalid instance id") ||
+        text_contains_nocase(message, "discontinue a discontinued instance"))
+        return ERR_NOT_FOUND;
+    if (text_contains_nocase(message, "discontinue a provisioning instance"))
+        return ERR_RETRY;
+    return otherwise;
+}
+
+static enum err_kind kind_of_refused_create(const struct refusal *refusal, const char *code)
+{
+    int status = refusal->reply->status;
+    /* Any other 503 is an outage, after which the instance may exist. */
+    if (status == 503 && text_equal(code, "service_unavailable") &&
+        text_equal(refusal->call->url, VERDA_INSTANCES))
+        return ERR_NO_CAPACITY;
+    if (status < 500 && status != 429 && text_contains_nocase(refusal->message, "quota"))
+        return ERR_QUOTA;
+    return refusal->kind;
+}
+
+void verda_classify(struct refusal *refusal)
+{
+    const char *code = json_string_at(refusal->body, "code");
+    /* A 404 from a proxy on the way is no word that anything is gone. */
+    if (refusal->kind == ERR_NOT_FOUND && !text_equal(code, "not_found"))
+        refusal->kind = ERR_RETRY;
+
+    if (text_equal(code, "insufficient_funds"))
+        refusal->kind = ERR_INVALID; /* though it may come as a 403 */
+    else if (refusal->call->kind == CALL_CREATE)
+        refusal->kind = kind_of_refused_create(refusal, code);
+    else if (code && text_starts_with(refusal->call->url, VERDA_INSTANCES))
+        refusal->kind = verda_kind_of_words(refusal->message, refusal->kind);
+}
+
+int verda_rows(struct cloud *c, const char *url, json_t **rows, struct err *err)
+{
+    struct call call = { CALL_READ, .url = url };
+    AUTO_CLEAR(http_reply) struct http_reply reply = { 0 };
+    json_auto_t *body = NULL;
+    if (cloud_call_raw(c, &call, &reply, err) < 0 ||
+        cloud_decode(c, &call, &reply, &body, err) < 0) {
+        if (err->kind == ERR_NOT_FOUND)
+            err->kind = ERR_RETRY;
+        return -1;
+    }
+    if (!json_is_array(body))
+        return cloud_unreadable(CALL_READ, "list", err);
+
+    /* No way to ask for another page is documented. */
+    int64_t total = 0;
+    if (text_to_int(text_or(http_reply_header(&reply, "X-Total-Count"), ""), &total) &&
+        total > (int64_t)json_array_size(body))
+        return err_set(err, ERR_RETRY, "GET %s: the list has only %zu of %lld items", url,
+                       json_array_size(body), (long long)total);
+    *rows = TAKE(body);
+    return 0;
+}
+
+static bool is_uuid(const char *text)
+{
+    return text && strlen(text) == UUID_LEN && strspn(text, "0123456789abcdefABCDEF-") == UUID_LEN;
+}
+
+/* The id comes bare, which is not JSON. A string or an object would do as well. */
+static char *id_in(const struct buf *body)
+{
+    AUTO_FREE char *text = text_trimmed(buf_text(body));
+    if (is_uuid(text))
+        return TAKE(text);
+    json_auto_t *value = NULL;
+    struct err ignored;
+    if (json_parse(text, strlen(text), &value, &ignored) < 0)
+        return NULL;
+    const char *id = text_or(json_string_value(value), json_string_at(value, "id"));
+    return is_uuid(id) ? xstrdup(id) : NULL;
+}
+
+int verda_make(struct cloud *c, const char *url, const json_t *body, char **id, struct err *err)
+{
+    AUTO_CLEAR(http_reply) struct http_reply reply = { 0 };
+    if (cloud_call_raw(c, &(struct call){ CALL_CREATE, .url = url, .json = body }, &reply, err) < 0)
+        return -1;
+    char *made = id_in(&reply.body);
+    if (!made)
+        return cloud_unreadable(CALL_CREATE, "id", err);
+    *id = made;
+    return 0;
+}
+
+/* Which characters Verda allows is not documented, and one wrong tag would fail the launch. */
+static bool is_tag_text(const char *text, size_t longest)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    return !text_is_empty(text) && strlen(text) <= longest && text[strspn(text, plain)] == '\0';
+}
+
+/* Keys are lower-cased on arrival. */
+static bool has_tag(json_t *tags, const char *key)
+{
+    JSON_EACH(tag, tags)
+        if (text_equal_nocase(json_string_at(tag, "key"), key))
+            return true;
+    return false;
+}
+
+json_t *verda_tags(const json_t *tags)
+{
+    json_t *taken = json_array();
+    const char *key = NULL;
+    json_t *tag = NULL;
+    json_object_foreach((json_t *)tags, key, tag) {
+        const char *value = json_string_value(tag);
+        if (json_array_size(taken) < MOST_TAGS && is_tag_text(key, TAG_KEY_MAX) &&
+            is_tag_text(value, TAG_VALUE_MAX) && !has_tag(taken, key))
+            json_array_append_new(taken, json_pack("{s:s, s:s}", "key", key, "value", value));
+    }
+    return taken;
+}

@@ -1,0 +1,156 @@
+/* Observing and removing instances. Their marks are in their host names, which cannot change. */
+#include "backends/verda/verda.h"
+
+#include "backends/steps.h"
+#include "base/encode.h"
+#include "base/money.h"
+#include "base/text.h"
+
+static const struct meaning {
+    const char *status;
+    enum machine_state state;
+    enum err_kind failure;
+    const char *message;
+} meanings[] = {
+    { "running", .state = MACHINE_RUNNING },
+    { "deleting", .state = MACHINE_ENDING },
+    { "offline", MACHINE_STOPPED, .message = "it is shut down, but Verda bills it in full" },
+    { "starting_hibernation", MACHINE_STOPPED, .message = "it is going into hibernation" },
+    { "hibernating", MACHINE_STOPPED, .message = "it is hibernating" },
+    { "no_capacity", MACHINE_FAILED, ERR_NO_CAPACITY,
+      "Verda accepted the instance, and then had no capacity for it" },
+    { "error", MACHINE_FAILED, ERR_NO_CAPACITY, "Verda reports the instance's status as error" },
+    { "installation_failed", MACHINE_FAILED, ERR_INVALID,
+      "Verda could not install the image on the instance" },
+};
+
+static struct meaning meaning_of(const char *status)
+{
+    for (size_t i = 0; i < ARRAY_LEN(meanings); i++)
+        if (text_equal(status, meanings[i].status))
+            return meanings[i];
+    return (struct meaning){ .state = MACHINE_STARTING };
+}
+
+/* A deleted or evicted instance goes on answering to its id. */
+static bool is_gone(const json_t *instance)
+{
+    const char *status = json_string_at(instance, "status");
+    return text_equal(status, "discontinued") || text_equal(status, "notfound");
+}
+
+static int read_instance(const json_t *instance, struct machine *out, struct err *err)
+{
+    char *id = json_id_at(instance, "id");
+    if (!id)
+        return cloud_unreadable(CALL_READ, "id for an instance", err);
+
+    struct meaning meaning = meaning_of(json_string_at(instance, "status"));
+    int64_t price = money_from_json(json_at(instance, "price_per_hour"));
+    *out = (struct machine){
+        .id = id,
+        .name = xstrdup(text_or(json_string_at(instance, "hostname"), "")),
+        .region = json_intern_at(instance, "location"),
+        .instance_type = json_intern_at(instance, "instance_type"),
+        .price = price > 0 ? price : MONEY_NONE,
+        .spot = json_bool_at(instance, "is_spot", false),
+        .state = meaning.state,
+        .failure = meaning.failure,
+        .message = xstrdup(meaning.message),
+        .public_address = xstrdup(text_or(json_string_at(instance, "ip"), NULL)),
+        .private_address = xstrdup(text_or(json_string_at(instance, "private_ip"), NULL)),
+    };
+    return 0;
+}
+
+int verda_list(struct cloud *c, const char *region, struct machine_list *out, struct err *err)
+{
+    (void)region;
+    json_auto_t *instances = NULL;
+    if (verda_rows(c, VERDA_INSTANCES, &instances, err) < 0)
+        return -1;
+    JSON_EACH(instance, instances) {
+        struct machine machine;
+        if (is_gone(instance))
+            continue;
+        if (read_instance(instance, &machine, err) < 0)
+            return -1;
+        *PUSH(out) = machine;
+    }
+    return 0;
+}
+
+static int fetch_instance(struct cloud *c, const char *id, json_t **out, struct err *err)
+{
+    AUTO_FREE char *url = url_format(VERDA_INSTANCES "/%s", id);
+    json_auto_t *instance = NULL;
+    if (cloud_get(c, url, &instance, err) < 0)
+        return -1;
+    if (!text_equal(json_string_at(instance, "id"), id))
+        return cloud_unreadable(CALL_READ, "such instance", err);
+    if (is_gone(instance))
+        return err_set(err, ERR_NOT_FOUND, "instance %s has been discontinued", id);
+    *out = TAKE(instance);
+    return 0;
+}
+
+int verda_get(struct cloud *c, struct machine *machine, struct err *err)
+{
+    json_auto_t *instance = NULL;
+    AUTO_CLEAR(machine) struct machine seen = { 0 };
+    if (fetch_instance(c, machine->id, &instance, err) < 0 ||
+        read_instance(instance, &seen, err) < 0)
+        return -1;
+    machine_update(machine, &seen);
+    return 0;
+}
+
+/* A refusal can hide in a 207, and success may have no body. */
+static int check_deletion(const struct cloud *c, const struct http_reply *reply, struct err *err)
+{
+    json_auto_t *results = NULL;
+    struct err ignored;
+    (void)json_parse(buf_text(&reply->body), reply->body.len, &results, &ignored);
+    const json_t *failure = json_find(results, "status", "error");
+    if (!failure && reply->status != 207)
+        return 0;
+    AUTO_FREE char *message = cloud_redact(c, json_string_at(failure, "error"));
+    return err_set(err, verda_kind_of_words(message, ERR_RETRY), "the instance was not deleted: %s",
+                   text_or(message, "no message"));
+}
+
+static int destroy_instance(struct cloud *c, struct machine *machine, struct err *err)
+{
+    json_auto_t *instance = NULL;
+    if (fetch_instance(c, machine->id, &instance, err) < 0)
+        return -1;
+    if (text_equal(json_string_at(instance, "status"), "deleting") ||
+        step_delete_is_pending(machine))
+        return 0;
+
+    /* A volume that is not listed here stays, and one not deleted permanently goes to the trash. */
+    json_auto_t *volumes = NULL;
+    if (verda_volumes_of(c, instance, &volumes, err) < 0)
+        return -1;
+    json_auto_t *body = json_pack("{s:s, s:[s], s:O, s:b}", "action", "delete", "id", machine->id,
+                                  "volume_ids", volumes, "delete_permanently", true);
+    struct call call = { CALL_CHANGE, "PUT", VERDA_INSTANCES, .json = body };
+    AUTO_CLEAR(http_reply) struct http_reply reply = { 0 };
+    if (cloud_call_raw(c, &call, &reply, err) < 0 || check_deletion(c, &reply, err) < 0) {
+        /* It was there a moment ago, and this may be about a volume. The next step looks again. */
+        return err->kind == ERR_NOT_FOUND ? 0 : -1;
+    }
+    step_delete_accepted(machine);
+    return 0;
+}
+
+int verda_destroy(struct cloud *c, struct machine *machine, struct err *err)
+{
+    if (machine->id && destroy_instance(c, machine, err) == 0)
+        return 0;
+    if (machine->id && err->kind != ERR_NOT_FOUND)
+        return -1;
+    if (text_is_empty(machine->name))
+        return err_set(err, ERR_NOT_FOUND, "the instance is gone");
+    return verda_parts_destroy(c, machine, err);
+}
