@@ -1,21 +1,40 @@
 """`gpufleet run` as a child process."""
 
 import re
+from contextlib import suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any, ContextManager, Dict, List, Mapping, Optional, Sequence, Tuple
+from typing import Any, ContextManager, Dict, List, Mapping, Optional, Tuple
+
+import yaml
 
 from support import metrics
 from support.controlplane import Access
-from support.paths import built
+from support.kube import ApiError
+from support.paths import REPO, built
 from support.process import Process, free_port
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 
 
-def controller_token(plane: Access, namespaces: Sequence[str]) -> str:
-    """The identity of a controller that serves `namespaces`, or all of them if there are none."""
-    return plane.token
+def controller_token(plane: Access, home: str) -> str:
+    """A token with exactly the rights that deploy/ grants, and its Lease in `home`.
+
+    The account is that of the default installation, in its own namespace, so it outlives the
+    namespaces that tests delete.
+    """
+    files = [REPO / "deploy" / f"{name}.yaml" for name in ("namespace", "roles", "account")]
+    shipped = [obj for path in files for obj in yaml.safe_load_all(path.read_text())]
+    election = next(obj for obj in shipped if obj["kind"] == "RoleBinding")
+    account = election["subjects"][0]
+    kube = plane.client(account["namespace"])
+    if not kube.find("RoleBinding", election["metadata"]["name"]):
+        for obj in shipped:
+            kube.apply(obj)
+    # A namespace that is missing or is being deleted takes no binding, and can hold no Lease.
+    with suppress(ApiError):
+        kube.within(home).apply({**election, "metadata": {"name": election["metadata"]["name"]}})
+    return kube.token_for(account["name"], seconds=24 * 3600)
 
 
 def command_line(flags: Mapping[str, Any]) -> List[str]:
@@ -54,8 +73,7 @@ class Controller:
             **flags,
         }
         if "kubeconfig" not in flags:
-            served = self.flags["namespace"] or []
-            token = controller_token(plane, [served] if isinstance(served, str) else served)
+            token = controller_token(plane, home)
             self.flags["kubeconfig"] = plane.write_kubeconfig(folder / "kubeconfig", home, token)
         self._process: Optional[Process] = None
 
