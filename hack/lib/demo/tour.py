@@ -41,7 +41,8 @@ def run_local_fleet(stage: Stage) -> None:
 def rent_gpus(stage: Stage) -> None:
     say("Three H100 machines on EMULATED DigitalOcean: nothing is really rented or billed")
     stage.cloud.console("POST", f"machines?name={STRANGER}")
-    backend = {**stage.cloud.backend_spec, "secretRef": {"name": "do-token"}, "pollInterval": "5s"}
+    backend = {**stage.cloud.backend_spec, "secretRef": {"name": "do-token"}, "pollInterval": "5s",
+               "settleTime": "5s"}
     fleet = {"nodes": 3, "resources": {"gpu": "H100:1"}, "backends": ["do"]}
     apply(stage,
           manifest("Secret", "do-token", stringData=stage.cloud.secret_data),
