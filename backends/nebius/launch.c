@@ -5,13 +5,16 @@
 #include "backends/nebius/nebius.h"
 
 #include "backends/memo.h"
+#include "backends/patience.h"
 #include "backends/startup/render.h"
 #include "backends/steps.h"
+#include "base/clock.h"
 #include "base/encode.h"
 #include "base/text.h"
 
 #define USER_DATA_LIMIT 32768
 #define CREATION_NOTE "creation"
+#define CREATION_PATIENCE_MS (10 * MINUTE_MS)
 
 static const json_t *choose_subnet(json_t *subnets)
 {
@@ -155,9 +158,12 @@ static int judge_creation(const struct cloud *c, const json_t *creation, struct 
     return 0;
 }
 
-/* Where the operation cannot be had, the VM's own state has to tell. */
+/* Where the operation cannot be had or never ends, the VM's own state has to tell. */
 static int follow_creation(struct cloud *c, struct machine *machine, struct err *err)
 {
+    if (!step_has_patience(machine, "following", CREATION_PATIENCE_MS))
+        return judge_creation(c, NULL, machine, err);
+
     const char *id = step_note(machine, CREATION_NOTE);
     json_auto_t *creation = NULL;
     int result = id ? nebius_operation_get(c, NEBIUS_INSTANCES, id, &creation, err)

@@ -1,9 +1,9 @@
 /* The conventions of Verda's API: errors, lists, the replies to creates, and tags. */
 #include "backends/verda/verda.h"
 
+#include "backends/shapes.h"
 #include "base/text.h"
 
-#define UUID_LEN 36
 #define MOST_TAGS 10
 #define TAG_KEY_MAX 63
 #define TAG_VALUE_MAX 127
@@ -69,23 +69,18 @@ int verda_rows(struct cloud *c, const char *url, json_t **rows, struct err *err)
     return 0;
 }
 
-static bool is_uuid(const char *text)
-{
-    return text && strlen(text) == UUID_LEN && strspn(text, "0123456789abcdefABCDEF-") == UUID_LEN;
-}
-
 /* The id comes bare, which is not JSON. A string or an object would do as well. */
 static char *id_in(const struct buf *body)
 {
     AUTO_FREE char *text = text_trimmed(buf_text(body));
-    if (is_uuid(text))
+    if (text_is_uuid(text))
         return TAKE(text);
     json_auto_t *value = NULL;
     struct err ignored;
     if (json_parse(text, strlen(text), &value, &ignored) < 0)
         return NULL;
     const char *id = text_or(json_string_value(value), json_string_at(value, "id"));
-    return is_uuid(id) ? xstrdup(id) : NULL;
+    return text_is_uuid(id) ? xstrdup(id) : NULL;
 }
 
 int verda_make(struct cloud *c, const char *url, const json_t *body, char **id, struct err *err)

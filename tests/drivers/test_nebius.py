@@ -276,6 +276,16 @@ def test_an_expired_operation_does_not_fail_the_launch(drive, cloud):
     assert not drive.create(launch, machine)["launching"]
 
 
+def test_an_operation_that_never_ends_is_left_to_the_boot_timeout(drive, cloud):
+    cloud.boot_time = 10**6
+    launch = drive.plan(H100)
+    machine = drive.create(launch, drive.create(launch))
+    assert machine["launching"]
+    machine["driver_state"]["following"] = "2020-01-01T00:00:00Z"
+    assert not drive.create(launch, machine)["launching"]
+    assert drive.get(machine)["state"] == "starting"
+
+
 # Running and removing
 
 
