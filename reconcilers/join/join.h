@@ -54,7 +54,8 @@ void member_report_free(void *report);
 /* Makes what the machine needs to join, such as its token, and the script that it must run. */
 int join_admit(struct join *join, const struct joiner *joiner, char **script, struct err *err);
 bool join_needs_docker(const struct join *join);
-/* For one that has registered: applies labels and taints, keeping others', and revokes its token. */
+/* For one that has registered: applies labels and taints, keeping others', and revokes its token.
+ */
 int join_settle(struct join *join, const struct joiner *joiner, struct err *err);
 
 /*
@@ -62,5 +63,6 @@ int join_settle(struct join *join, const struct joiner *joiner, struct err *err)
  * the machine never joined; otherwise to text, to free, that names what still holds it.
  */
 int join_drain(struct join *join, const char *name, char **held_by, struct err *err);
-/* Once the machine is gone: removes its node or worker, and its token. Succeeds if there is none. */
+/* Once the machine is gone: removes its node or worker, and its token. Succeeds if there is none.
+ */
 int join_remove(struct join *join, const char *name, struct err *err);

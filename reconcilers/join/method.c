@@ -5,16 +5,16 @@
 #include "base/text.h"
 #include "base/yaml.h"
 
-int join_read_secret(const struct join_settings *settings, const char *field,
-                     const char *default_key, const char **value, struct err *err)
+int join_read_secret(const struct join_settings *settings, const char *field, const char **value,
+                     struct err *err)
 {
     const json_t *reference = json_object_get(settings->spec, field);
     const char *name = json_string_at(reference, "name");
-    if (text_is_empty(name))
-        return err_set(err, ERR_INVALID, "%s.name is required", field);
+    const char *key = json_string_at(reference, "key");
+    if (text_is_empty(name) || text_is_empty(key))
+        return err_set(err, ERR_INVALID, "%s needs a name and a key", field);
 
     /* Names and keys may hold dots, so they cannot be part of a path. */
-    const char *key = text_or(json_string_at(reference, "key"), default_key);
     const json_t *secret = json_object_get(settings->secrets, name);
     const char *found = json_string_value(json_object_get(secret, key));
     if (text_is_empty(found))

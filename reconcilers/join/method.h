@@ -32,8 +32,8 @@ struct join_method {
 extern const struct join_method gpustack_method, kubernetes_method;
 
 /* The value that the reference in `field` points to, borrowed from the settings. */
-int join_read_secret(const struct join_settings *settings, const char *field,
-                     const char *default_key, const char **value, struct err *err);
+int join_read_secret(const struct join_settings *settings, const char *field, const char **value,
+                     struct err *err);
 
 bool join_is_machine_name(const char *name);
 /* Copies what it keeps. */

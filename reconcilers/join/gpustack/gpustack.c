@@ -59,7 +59,7 @@ static int open_server(const struct join_settings *settings, struct join **out, 
     AUTO_FREE char *server_url = NULL;
     const char *api_key;
     if (read_server_url(settings, &server_url, err) < 0 ||
-        join_read_secret(settings, "apiKeySecretRef", "apiKey", &api_key, err) < 0)
+        join_read_secret(settings, "apiKeySecretRef", &api_key, err) < 0)
         return -1;
 
     struct gpustack *server = shared_new(sizeof(*server), gpustack_clear);

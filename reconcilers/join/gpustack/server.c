@@ -10,6 +10,7 @@
 
 #define PAGE_SIZE 100
 #define MOST_PAGES 1000
+#define LIST_TRIES 3
 
 static enum err_kind kind_of_status(int status)
 {
@@ -87,7 +88,9 @@ static int get_page(const struct gpustack *server, const char *path, int number,
     return 0;
 }
 
-int gpustack_list(const struct gpustack *server, const char *path, json_t **items, struct err *err)
+/* Leaves *items alone if the pages do not add up. */
+static int read_pages(const struct gpustack *server, const char *path, json_t **items,
+                      struct err *err)
 {
     json_auto_t *all = json_array();
     AUTO_CLEAR(map) struct map ids = { 0 };
@@ -113,7 +116,19 @@ int gpustack_list(const struct gpustack *server, const char *path, json_t **item
         if (number >= json_int_at(page, "pagination.totalPage", 0))
             break;
     }
-    return err_set(err, ERR_RETRY, "GPUStack: a list changed while it was being read");
+    return 0;
+}
+
+int gpustack_list(const struct gpustack *server, const char *path, json_t **items, struct err *err)
+{
+    json_t *whole = NULL;
+    for (int tries = 0; !whole && tries < LIST_TRIES; tries++)
+        if (read_pages(server, path, &whole, err) < 0)
+            return -1;
+    if (!whole)
+        return err_set(err, ERR_RETRY, "GPUStack: a list keeps changing while it is being read");
+    *items = whole;
+    return 0;
 }
 
 static int find_by_name(const struct gpustack *server, const char *collection, const char *name,

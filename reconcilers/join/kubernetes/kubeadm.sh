@@ -1,9 +1,14 @@
 # shellcheck shell=bash disable=SC2154 # admit.c writes the settings
 # Joins with kubeadm, on containerd.
 
+containerd_toml=/etc/containerd/config.toml
+
 claim() {
   if [[ -e /etc/kubernetes/kubelet.conf ]]; then
     fail 'this host is already a Kubernetes node; run "kubeadm reset" on it first'
+  fi
+  if [[ -e $containerd_toml && ! -e $containerd_toml.before-gpufleet ]]; then
+    cp "$containerd_toml" "$containerd_toml.before-gpufleet"
   fi
 }
 
@@ -22,10 +27,9 @@ prepare_kernel() {
 }
 
 prepare_containerd() {
-  local file=/etc/containerd/config.toml
+  local file=$containerd_toml
   have containerd || install_packages containerd
   mkdir -p "${file%/*}"
-  [[ ! -e $file || -e $file.before-gpufleet ]] || cp "$file" "$file.before-gpufleet"
   # Docker's packages turn CRI off, and Debian's look for network plugins where none are put.
   [[ ! -e $file ]] || sed -i -e '/^disabled_plugins.*cri/d' -e 's|/usr/lib/cni|/opt/cni/bin|' "$file"
   if ! grep -qs SystemdCgroup "$file"; then
@@ -33,6 +37,8 @@ prepare_containerd() {
     sed '/^imports *=.*config\.toml/d' "$file.new" >"$file"
     rm "$file.new"
   fi
+  # Some releases of containerd 2 leave the option out of what they print.
+  grep -q SystemdCgroup "$file" || sed -i '/runtimes\.runc\.options]/a SystemdCgroup = true' "$file"
   sed -i 's/SystemdCgroup *= *false/SystemdCgroup = true/' "$file"
   # AMD's device plugin needs no runtime of its own.
   if [[ $gpu_vendor == nvidia ]] && have nvidia-ctk; then
@@ -72,6 +78,8 @@ join() {
 leave() {
   if command -v kubeadm >/dev/null; then
     kubeadm reset --force --cri-socket unix:///var/run/containerd/containerd.sock
+  fi
+  if command -v kubelet >/dev/null; then
     systemctl disable --now kubelet
   fi
   rm -f /etc/gpufleet/kubeadm.yaml /etc/systemd/system/kubelet.service.d/90-gpufleet.conf \

@@ -50,7 +50,7 @@ static int read_kubeconfig(const struct join_settings *settings, struct target *
                            struct err *err)
 {
     const char *text;
-    if (join_read_secret(settings, "kubeconfigSecretRef", "kubeconfig", &text, err) < 0)
+    if (join_read_secret(settings, "kubeconfigSecretRef", &text, err) < 0)
         return -1;
     AUTO(kube_config) struct kube_config *config = NULL;
     if (kube_config_parse_untrusted(text, &config, err) < 0) {
@@ -70,7 +70,7 @@ static int read_own_token(const struct join_settings *settings, struct target *t
     if (!json_object_get(settings->spec, "tokenSecretRef"))
         return 0;
     const char *token;
-    if (join_read_secret(settings, "tokenSecretRef", "token", &token, err) < 0)
+    if (join_read_secret(settings, "tokenSecretRef", &token, err) < 0)
         return -1;
     target->token = text_trimmed(token);
     if (target->distribution == DISTRIBUTION_KUBEADM && !token_is_well_formed(target->token))
