@@ -12,13 +12,19 @@ struct wanted_group {
     const struct ingress *ingress;
 };
 
+/* EC2 refuses a name that starts with "sg-", as a Fleet's may. The tag has the marks alone. */
+static char *name_in_ec2(const struct wanted_group *wanted)
+{
+    return xasprintf("gpufleet-%s", wanted->name);
+}
+
 /* In every VPC of the region, if none is named. */
 static int find(struct cloud *c, const struct wanted_group *wanted, json_t **groups,
                 struct err *err)
 {
+    AUTO_FREE char *name = name_in_ec2(wanted);
     struct query query = { wanted->region, "DescribeSecurityGroups",
-                           .filters = { { "group-name", wanted->name },
-                                        { "vpc-id", wanted->vpc } } };
+                           .filters = { { "group-name", name }, { "vpc-id", wanted->vpc } } };
     return aws_select(c, &query, "securityGroupInfo", groups, err);
 }
 
@@ -33,9 +39,10 @@ static int find_or_make(struct cloud *c, const struct wanted_group *wanted, json
         return 0;
     }
 
-    json_auto_t *fields = json_pack(
-        "{s:s, s:s, s:s, s:[o]}", "GroupName", wanted->name, "GroupDescription", "gpufleet",
-        "VpcId", wanted->vpc, "TagSpecification", aws_tags("security-group", wanted->name, NULL));
+    AUTO_FREE char *name = name_in_ec2(wanted);
+    json_auto_t *fields = json_pack("{s:s, s:s, s:s, s:[o]}", "GroupName", name, "GroupDescription",
+                                    "gpufleet", "VpcId", wanted->vpc, "TagSpecification",
+                                    aws_tags("security-group", wanted->name, NULL));
     struct query query = { wanted->region, "CreateSecurityGroup", CALL_CREATE, fields,
                            .idempotent = true };
     json_auto_t *reply = NULL;
