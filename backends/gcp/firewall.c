@@ -1,0 +1,199 @@
+/*
+ * Firewall rules. A Fleet has one for each source in its ingress, and one that denies the rest,
+ * since the default VPC lets in more. The Backend has one that lets its machines reach each other.
+ * A shared VPC is another team's, and gets none.
+ *
+ * Rules are global and cannot change their VPC, so the first half of a rule's role stands for that.
+ */
+#include "backends/gcp/gcp.h"
+#include "backends/memo.h"
+#include "base/digest.h"
+#include "base/text.h"
+
+/* Ahead of 1000, which is what a rule gets if its author does not care. */
+#define ALLOW_PRIORITY 900
+#define DENY_PRIORITY 901
+#define MOST_SOURCES 256
+
+static char *rule_name(const struct cloud *c, const char *stem, const char *purpose)
+{
+    const char *vpc = gcp_main_vpc(c);
+    struct digest hash = digest_sha256(vpc, strlen(vpc));
+    AUTO_FREE char *role =
+        xasprintf("%c%c%s", 'a' + hash.bytes[0] % 26, 'a' + hash.bytes[1] % 26, purpose);
+    return marks_part_name(stem, role);
+}
+
+/* Takes over `terms`. */
+static json_t *new_rule(const struct cloud *c, const char *stem, const char *purpose, int priority,
+                        json_t *terms)
+{
+    AUTO_FREE char *name = rule_name(c, stem, purpose);
+    AUTO_FREE char *network = gcp_global(c, "networks", gcp_main_vpc(c));
+    json_t *rule = json_pack("{s:s, s:s, s:s, s:i, s:b, s:[s]}", "name", name, "network",
+                             network + 1, "direction", "INGRESS", "priority", priority, "disabled",
+                             false, "targetTags", stem);
+    json_object_update_new(rule, terms);
+    return rule;
+}
+
+static int add_ingress_rules(const struct cloud *c, const struct firewall *firewall, json_t *rules,
+                             struct err *err)
+{
+    if (!firewall->ingress)
+        return 0;
+    EACH(wanted, firewall->ingress) {
+        json_t *rule = json_find(rules, "sourceRanges.0", wanted->from);
+        if (!rule && json_array_size(rules) == MOST_SOURCES)
+            return err_set(err, ERR_INVALID, "ingress has more than %d sources", MOST_SOURCES);
+        if (!rule) {
+            AUTO_FREE char *number = xasprintf("%02zx", json_array_size(rules));
+            rule = new_rule(c, firewall->fleet_stem, number, ALLOW_PRIORITY,
+                            json_pack("{s:[s], s:[]}", "sourceRanges", wanted->from, "allowed"));
+            json_array_append_new(rules, rule);
+        }
+        json_t *ports = wanted->first_port == wanted->last_port
+                            ? json_sprintf("%d", wanted->first_port)
+                            : json_sprintf("%d-%d", wanted->first_port, wanted->last_port);
+        json_array_append_new(
+            json_at(rule, "allowed"),
+            json_pack("{s:s, s:[o]}", "IPProtocol", wanted->protocol, "ports", ports));
+    }
+    return 0;
+}
+
+static int wanted_rules(const struct cloud *c, const struct firewall *firewall, json_t **out,
+                        struct err *err)
+{
+    json_auto_t *rules = json_array();
+    if (add_ingress_rules(c, firewall, rules, err) < 0)
+        return -1;
+    json_array_append_new(rules, new_rule(c, c->stem, "us", ALLOW_PRIORITY,
+                                          json_pack("{s:[s], s:[{s:s}]}", "sourceTags", c->stem,
+                                                    "allowed", "IPProtocol", "all")));
+    json_array_append_new(rules, new_rule(c, firewall->fleet_stem, "no", DENY_PRIORITY,
+                                          json_pack("{s:[s], s:[{s:s}]}", "sourceRanges",
+                                                    "0.0.0.0/0", "denied", "IPProtocol", "all")));
+    *out = TAKE(rules);
+    return 0;
+}
+
+static bool is_as_wanted(const json_t *found, json_t *wanted)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(wanted, key, value)
+        if (!text_equal(key, "network") && !json_equal(json_object_get(found, key), value))
+            return false;
+    return true;
+}
+
+static bool is_of_fleet(const struct cloud *c, const json_t *rule, const char *fleet_stem)
+{
+    AUTO_FREE char *prefix = rule_name(c, fleet_stem, "");
+    const char *name = json_string_at(rule, "name");
+    struct marks marks;
+    return text_starts_with(name, prefix) && marks_parse(name, &marks) &&
+           text_equal(gcp_name_at(rule, "network"), gcp_main_vpc(c));
+}
+
+/* `name` is NULL to make a rule, and `rule` to delete one. */
+static int send_change(struct cloud *c, const char *name, const json_t *rule, json_t *operations,
+                       struct err *err)
+{
+    AUTO_FREE char *url = gcp_global(c, "firewalls", name);
+    struct call call = { rule ? CALL_CREATE : CALL_DELETE, .url = url, .json = rule };
+    if (name && rule)
+        call = (struct call){ CALL_CHANGE, "PUT", url, .json = rule };
+
+    json_t *operation = NULL;
+    if (gcp_change(c, &call, &operation, err) == 0)
+        return json_array_append_new(operations, operation);
+    /* Another launch has just made the Backend's rule, which is the same for all. */
+    if (err->kind == ERR_CONFLICT || (err->kind == ERR_NOT_FOUND && !rule))
+        return 0;
+    if (err->kind == ERR_NOT_FOUND)
+        err->kind = ERR_RETRY;
+    return -1;
+}
+
+static int converge(struct cloud *c, const char *fleet_stem, json_t *found, json_t *wanted,
+                    struct err *err)
+{
+    json_auto_t *operations = json_array();
+    JSON_EACH(rule, wanted) {
+        const char *name = json_string_at(rule, "name");
+        const json_t *present = json_find(found, "name", name);
+        if (present && !text_equal(gcp_name_at(present, "network"), gcp_main_vpc(c)))
+            return err_set(err, ERR_INVALID, "the rule %s is in another VPC; delete it", name);
+        if (!is_as_wanted(present, rule) &&
+            send_change(c, present ? name : NULL, rule, operations, err) < 0)
+            return -1;
+    }
+    JSON_EACH(rule, found) {
+        const char *name = json_string_at(rule, "name");
+        if (is_of_fleet(c, rule, fleet_stem) && !json_find(wanted, "name", name) &&
+            send_change(c, name, NULL, operations, err) < 0)
+            return -1;
+    }
+    JSON_EACH(operation, operations)
+        if (gcp_operation_finish(c, operation, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int find_rules(struct cloud *c, const char *fleet_stem, json_t **rules, struct err *err)
+{
+    AUTO_FREE char *path = gcp_global(c, "firewalls", NULL);
+    return gcp_search(c, path, rules, err, "name eq \"(%s|%s)-.*\"", fleet_stem, c->stem);
+}
+
+static int set_up(struct cloud *c, const void *context, json_t **value, struct err *err)
+{
+    const struct firewall *firewall = context;
+    json_auto_t *wanted = NULL;
+    json_auto_t *found = NULL;
+    if (wanted_rules(c, firewall, &wanted, err) < 0 ||
+        find_rules(c, firewall->fleet_stem, &found, err) < 0 ||
+        converge(c, firewall->fleet_stem, found, wanted, err) < 0)
+        return err_wrap(err, "firewall");
+    *value = TAKE(wanted);
+    return 0;
+}
+
+static char *fact_key(const struct firewall *firewall)
+{
+    return xasprintf("firewall/%s", firewall->fleet_stem);
+}
+
+int gcp_firewall_ensure(struct cloud *c, const struct firewall *firewall, struct err *err)
+{
+    if (gcp_vpc_is_shared(c))
+        return 0;
+    AUTO_FREE char *key = fact_key(firewall);
+    struct fact fact = { key, set_up, .context = firewall };
+    json_auto_t *wanted = NULL;
+    json_auto_t *made = NULL;
+    if (wanted_rules(c, firewall, &wanted, err) < 0 || cloud_recall(c, &fact, &made, err) < 0)
+        return -1;
+    if (json_equal(made, wanted))
+        return 0;
+    cloud_doubt(c, key, made);
+    return cloud_recall(c, &fact, NULL, err);
+}
+
+int gcp_firewall_update(struct cloud *c, const struct firewall *firewall, struct err *err)
+{
+    if (gcp_vpc_is_shared(c))
+        return 0;
+    json_auto_t *found = NULL;
+    if (find_rules(c, firewall->fleet_stem, &found, err) < 0)
+        return -1;
+    bool exists = false;
+    JSON_EACH(rule, found)
+        exists |= is_of_fleet(c, rule, firewall->fleet_stem);
+
+    AUTO_FREE char *key = fact_key(firewall);
+    cloud_doubt(c, key, NULL);
+    return exists ? gcp_firewall_ensure(c, firewall, err) : 0;
+}

@@ -1,0 +1,71 @@
+/* Operations. Their URLs are built here, since the links in replies name another host. */
+#include "backends/gcp/api.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#define FINISH_TIMEOUT_MS (20 * SECOND_MS)
+
+bool gcp_operation_is_done(const json_t *operation)
+{
+    return text_equal(json_string_at(operation, "status"), "DONE");
+}
+
+int gcp_change(struct cloud *c, const struct call *call, json_t **operation, struct err *err)
+{
+    json_auto_t *reply = NULL;
+    if (cloud_call(c, call, &reply, err) < 0)
+        return -1;
+    if (text_is_empty(json_string_at(reply, "name")))
+        return cloud_unreadable(call->kind, "operation", err);
+    *operation = TAKE(reply);
+    return 0;
+}
+
+int gcp_operation_finish(struct cloud *c, const json_t *operation, struct err *err)
+{
+    if (gcp_operation_is_done(operation))
+        return gcp_operation_check(c, operation, err);
+
+    const char *name = json_string_at(operation, "name");
+    const char *region = gcp_name_at(operation, "region");
+    AUTO_FREE char *path =
+        region ? gcp_regional(c, region, "operations", name) : gcp_global(c, "operations", name);
+    AUTO_FREE char *url = xasprintf("%s/wait", path);
+    struct call call = { CALL_READ, "POST", url, .timeout_ms = FINISH_TIMEOUT_MS };
+    json_auto_t *latest = NULL;
+    if (cloud_call(c, &call, &latest, err) < 0 && err->kind != ERR_NOT_FOUND)
+        return -1;
+    if (!gcp_operation_is_done(latest))
+        return err_set(err, ERR_RETRY, "the cloud is still at work on it");
+    return gcp_operation_check(c, latest, err);
+}
+
+int gcp_operation_get(struct cloud *c, const char *zone, const char *name, json_t **operation,
+                      struct err *err)
+{
+    AUTO_FREE char *url = gcp_zonal(c, zone, "operations", name);
+    json_auto_t *reply = NULL;
+    if (cloud_get(c, url, &reply, err) < 0 && err->kind != ERR_NOT_FOUND)
+        return -1;
+    if (reply && !json_string_at(reply, "status"))
+        return cloud_unreadable(CALL_READ, "status for an operation", err);
+    *operation = TAKE(reply);
+    return 0;
+}
+
+int gcp_operation_find(struct cloud *c, const struct machine *machine, const char *type,
+                       json_t **operation, struct err *err)
+{
+    AUTO_FREE char *path = gcp_zonal(c, machine->zone, "operations", NULL);
+    json_auto_t *operations = NULL;
+    if (gcp_search(c, path, &operations, err, "targetId = %s", machine->id) < 0)
+        return -1;
+
+    json_t *found = NULL;
+    JSON_EACH(each, operations)
+        if (text_equal(json_string_at(each, "targetId"), machine->id) &&
+            text_equal(json_string_at(each, "operationType"), type))
+            found = each;
+    *operation = json_incref(found);
+    return 0;
+}
