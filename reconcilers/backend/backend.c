@@ -199,6 +199,7 @@ static json_t *status_for_new_account(const struct review *review)
 {
     LOCK(&review->ctl->mutex);
     struct account_state *state = account_state_find(review->ctl, review->account.backend);
+    state->was_polled = false;
     shared_unref(TAKE(state->inventory));
     shared_unref(TAKE(state->part_listing));
     map_clear_with(&state->strays, free);
