@@ -106,6 +106,19 @@ int recover_machines(struct pass *pass, int *taken)
     return 0;
 }
 
+/* A region that has never answered may hold every machine that the Fleet had. */
+static bool was_searched(const struct fleet *fleet, const struct account *account)
+{
+    const struct backend *backend = account->backend;
+    if (json_bool_at(backend->reported.status, "firstListing.complete", false))
+        return true;
+    EACH(region, &fleet->demand.regions)
+        if (!inventory_covers(account->inventory, *region, 0) &&
+            strlist_allows(&backend->regions, *region))
+            return false;
+    return backend->was_listed && fleet->demand.regions.len > 0;
+}
+
 static bool are_backends_listed(struct pass *pass)
 {
     const struct fleet *fleet = pass->fleet;
@@ -129,12 +142,12 @@ static bool are_backends_listed(struct pass *pass)
         if (!backend_is_allowed(fleet, cluster, backend->object.name))
             continue;
         any |= backend->was_listed;
-        if (backend->was_listed || backend->object.deleted_ms)
+        if (was_searched(fleet, account) || backend->object.deleted_ms)
             continue;
         pass_hinder(
             pass, REASON_BACKEND_NOT_READY,
             "Backend %s has not been searched for this Fleet's machines yet (%s); fix it, or "
-            "leave it out with `backends`",
+            "leave it out with `backends` or `regions`",
             backend->object.name, text_or(backend->reported.readiness.message, "starting"));
         return false;
     }
