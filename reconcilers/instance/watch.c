@@ -87,7 +87,8 @@ static void take_bad_news(struct run *run)
     } else if (machine->state == MACHINE_PREEMPTED) {
         err_format(&why, ERR_NO_CAPACITY, "the cloud took the spot machine back as it started");
         launch_refused(run, &why);
-    } else if (machine->state == MACHINE_FAILED && !was_ready) {
+    } else if (machine->state == MACHINE_FAILED && !run->status.first_ready_ms) {
+        /* One that was taken back only counts as having been ready, and this says otherwise. */
         err_format(&why, machine->failure ? machine->failure : ERR_INVALID, "%s",
                    text_or(machine->message, "the cloud could not start the machine"));
         launch_refused(run, &why);
