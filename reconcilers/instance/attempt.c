@@ -29,6 +29,7 @@ static struct attempt *attempt_new(struct controller *ctl, const struct instance
             .driver_state = json_deep_copy(stored->driver_state),
         },
         .launched_ms = stored->launched_ms,
+        .resumed_ms = clock_mono_ms(),
         .was_seen = instance_was_ready(instance),
         .failure = stored->failure,
         .failure_message = stored->failure ? xstrdup(stored->readiness.message) : NULL,

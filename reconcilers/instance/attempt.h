@@ -15,6 +15,7 @@ struct attempt {
      */
     struct machine machine;
     int64_t launched_ms; /* wall time at which we got its id */
+    int64_t resumed_ms;  /* since when this process has been free to work on it */
     int64_t observed_ms; /* when the look that gave its state began; 0 if there has been none */
     bool was_seen;       /* a list, a get or a delete has shown that the id exists */
 

@@ -145,6 +145,10 @@ static int gather_facts(struct run *run, struct facts *facts, struct offer *offe
                    ? read_verdict(run, &facts->verdict)
                    : 0;
 
+    if (facts->is_paused || !facts->has_cloud)
+        run->attempt->resumed_ms = NEVER_MS;
+    else if (attempt->resumed_ms == NEVER_MS)
+        run->attempt->resumed_ms = clock_mono_ms();
     if (facts->presence == PRESENCE_KNOWN)
         facts->is_launching =
             attempt->machine.launching && (run->instance->protected || !is_past_boot_deadline(run));

@@ -9,8 +9,8 @@
 /* A machine that is slow to start is asked about, since a list may not show that it has failed. */
 #define FIRST_QUESTION_POLLS 3
 #define SOONEST_QUESTION_MS (5 * SECOND_MS)
-/* A new leader first lets its checks and surveys come in. */
-#define LEADER_GRACE_MS MINUTE_MS
+/* After a restart, a restore or a pause, a launch gets time for its steps, checks and surveys. */
+#define RESUMED_GRACE_MS MINUTE_MS
 
 static const struct sighting *sighting_of(const struct run *run)
 {
@@ -101,8 +101,8 @@ bool is_past_boot_deadline(struct run *run)
     if (!fleet || fleet->invalid || instance_was_ready(run->instance) || run->status.first_ready_ms)
         return false;
     int64_t left_ms = max64(run->attempt->launched_ms + fleet->boot_timeout_ms - clock_wall_ms(),
-                            run->ctl->leading_since_ms - clock_mono_ms() +
-                                min64(fleet->boot_timeout_ms, LEADER_GRACE_MS));
+                            run->attempt->resumed_ms - clock_mono_ms() +
+                                min64(fleet->boot_timeout_ms, RESUMED_GRACE_MS));
     if (left_ms > 0)
         task_again(run->result, left_ms);
     return left_ms <= 0;
