@@ -1,17 +1,14 @@
 """For each call of a Fleet's whole life: it fails, or its reply is lost, or the controller dies."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 
 import pytest
 
 from emulators import DROP
 
-# A poll that only repeats the last ones, with nothing changed in between, shows nothing new.
-MOST_REPEATS = 1
 CHANGE_FAULTS = ("fails before", "fails after", "dropped after", "killed after")
-READ_FAULTS = ("fails before",)
+READ_FAULTS = ("fails before",)  # a read has no effect to come before or after
 
 
 @dataclass(frozen=True)
@@ -44,18 +41,15 @@ def record(new_life, variant):
 
 
 def cases(steps, plain_steps):
-    """A variant leaves to the plain life the reads that they have in common."""
-    seen = Counter(step.shape for step in plain_steps)
-    plain_operations = {step.shape[0] for step in plain_steps}
-    is_novel = {step.shape[0] for step in steps} != plain_operations
+    """A step like an earlier one shows nothing new, but a variant may die in any of its changes."""
+    plain, seen = {step.shape for step in plain_steps}, set()
     for step in steps:
-        seen[step.shape] += 1
-        if step.is_change and is_novel:
-            yield from ((step, fault) for fault in CHANGE_FAULTS)
-        elif step.is_change:
+        if step.shape not in seen and step.shape not in plain:
+            faults = CHANGE_FAULTS if step.is_change else READ_FAULTS
+            yield from ((step, fault) for fault in faults)
+        elif step.is_change and (step.shape not in seen or not plain_steps):
             yield step, "killed after"
-        elif seen[step.shape] <= MOST_REPEATS:
-            yield from ((step, fault) for fault in READ_FAULTS)
+        seen.add(step.shape)
 
 
 def live_through(new_life, variant, step, fault):
