@@ -354,7 +354,7 @@ static const char *const secret_keys[] = { "token", NULL };
 
 #define COMMON_FIELDS                                                                              \
     .secret_keys = secret_keys, .settle_ms = SETTLE_MS, .identify = identify,                      \
-    .offers = list_offers, .list = list, .get = get
+    .offers = list_offers, .list = list, .get = get, .requests_per_minute = 40
 
 static const struct driver drivers[] = {
     {

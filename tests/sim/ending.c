@@ -69,18 +69,33 @@ static void delete_all(enum kind kind)
         object_delete(BY_USER, kind, entry->key, PROPAGATE_BACKGROUND);
 }
 
-/* What an operator would do. A deleted Backend or Cluster rightly stays while Fleets use it. */
-static void tend(void)
+/* Rightly so: what is deleted stays while it is used, and a group does not leave its place. */
+static bool is_deadlocked(void)
+{
+    MAP_EACH(entry, objects_of(KIND_GROUP))
+        if (text_equal(
+                json_string_at(object_get(KIND_FLEET, entry->key), "status.conditions.0.reason"),
+                "NoMatchingOffer"))
+            return true;
+    return first_deleting(KIND_BACKEND) || first_deleting(KIND_CLUSTER) ||
+           first_deleting(KIND_GROUP);
+}
+
+/* What an operator would do. */
+static void tend(bool is_overdue)
 {
     remove_annotations(KIND_INSTANCE);
     remove_annotations(KIND_BACKEND);
     cluster_install_crds();
     for (int i = 0; i < manifests.backend_count; i++)
         secret_apply(i, i);
-    if (first_deleting(KIND_BACKEND) || first_deleting(KIND_CLUSTER))
+    manifests_apply_all(0);
+    if (is_overdue && is_deadlocked()) {
         delete_all(KIND_FLEET);
-    else
-        manifests_apply_all(0);
+        delete_all(KIND_INSTANCE);
+        delete_all(KIND_GROUP);
+        world_run_for(5 * MINUTE_MS);
+    }
 }
 
 static const char *unready_of(enum kind kind, const char *const *keys, int count)
@@ -105,6 +120,8 @@ static const char *unsettled(void)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (first_deleting(kind))
             return first_deleting(kind)->key;
+    if (objects_of(KIND_CRD)->len < KIND_COUNT - FIRST_CUSTOM_KIND)
+        return "a CRD";
     const char *key = unready_of(KIND_BACKEND, backend_keys, manifests.backend_count);
     key = key ? key : unready_of(KIND_FLEET, fleet_keys, manifests.fleet_count);
     key = key ? key : unready_of(KIND_CLUSTER, (const char *[]){ CLUSTER_KEY }, 1);
@@ -119,7 +136,7 @@ void ending_converge(void)
     int64_t deadline_ms = clock_mono_ms() + PATIENCE_MS;
     for (int64_t calm_ms = 0, step_ms = 30 * SECOND_MS; calm_ms < REST_MS && !oracle_finding();) {
         if (calm_ms == 0)
-            tend();
+            tend(step_ms > 2 * MINUTE_MS);
         world_run_for(step_ms);
         const char *key = unsettled();
         calm_ms = key ? 0 : calm_ms + step_ms;
@@ -147,9 +164,10 @@ static bool is_in_service(const struct vm *vm)
     return vm_exists(vm) && text_equal(json_string_at(instance, "status.providerID"), vm->id);
 }
 
-static const char *group_of(const struct vm *vm)
+static bool was_launched_into_group(const struct vm *vm)
 {
-    return json_string_at(instance_of_machine(vm->name), "spec.group");
+    const json_t *instance = instance_of_machine(vm->name);
+    return json_at(instance, "spec.group") && !json_at(instance, "spec.takenBack");
 }
 
 static void check_fleet(int fleet)
@@ -162,7 +180,7 @@ static void check_fleet(int fleet)
         if (vm->fleet != fleet || !is_in_service(vm))
             continue;
         running += vm_state(vm) == MACHINE_RUNNING;
-        if (!group_of(vm))
+        if (!was_launched_into_group(vm))
             continue;
         if (member && (member->account != vm->account || member->region != vm->region ||
                        member->type != vm->type))
@@ -198,6 +216,8 @@ void ending_rest(void)
             oracle_fail("no leak", "nothing shows machine %s, %s", vm->id, vm->name);
         /* The user reads the report, and deletes it by hand. */
         vm->gone_ms = clock_mono_ms();
+        EACH(thing, &estate.things)
+            thing->is_gone |= text_starts_with(thing->name, vm->name);
     }
 }
 

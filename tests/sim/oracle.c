@@ -109,6 +109,17 @@ static void observe_instance(const struct change *change)
     }
 }
 
+static void observe_backend_gone(int account, enum actor actor)
+{
+    /* Only a new Fleet waits for a Backend that is missing. */
+    if (actor != BY_DISASTER)
+        oracle_note_blind(account, NOT_DUE / 2);
+    /* Its status said what was retained. The next one goes by its first listing. */
+    EACH(vm, &estate.vms)
+        if ((*vm)->account == account && (*vm)->was_hidden)
+            (*vm)->is_retained = false;
+}
+
 void oracle_observe(const struct change *change)
 {
     history_record(change);
@@ -120,11 +131,9 @@ void oracle_observe(const struct change *change)
     for (int i = 0; gone && change->kind == KIND_FLEET && i < FLEETS; i++)
         if (text_equal(gone, fleet_names[i]))
             oracle.fleet_went_ms[i] = clock_mono_ms();
-    /* Only the Backend's status says what was retained. */
     for (int i = 0; gone && change->kind == KIND_BACKEND && i < BACKENDS; i++)
-        EACH(vm, &estate.vms)
-            if (text_equal(gone, backend_names[i]) && (*vm)->account == i && (*vm)->was_hidden)
-                (*vm)->is_retained = false;
+        if (text_equal(gone, backend_names[i]))
+            observe_backend_gone(i, change->actor);
 }
 
 /* Whether a Fleet could not be expected to find a machine that no Instance stands for. */

@@ -11,6 +11,7 @@
 #include "tests/sim/world/timeline.h"
 
 #define MOST_FAILURES 20
+#define MOST_SEEDS_TO_FIND 500
 #define SILENT (LEVEL_ERROR + 1)
 
 static char last_words[64];
@@ -28,32 +29,57 @@ const char *__asan_default_options(void)  // NOLINT(bugprone-reserved-identifier
     return "abort_on_error=1";
 }
 
-static bool play(int64_t seed)
+static char *play(int64_t seed)
 {
     snprintf(last_words, sizeof(last_words), "seed %" PRId64 ": crashed\n", seed);
-    AUTO_FREE char *finding = story_play((uint64_t)seed);
+    char *finding = story_play((uint64_t)seed);
     if (finding)
         printf("seed %" PRId64 ": %s\n", seed, finding);
-    return !finding;
+    return finding;
+}
+
+static int play_many(int64_t first, int64_t count)
+{
+    int64_t played = 0, failures = 0;
+    while (played < count && failures < MOST_FAILURES) {
+        AUTO_FREE char *finding = play(first + played++);
+        failures += finding != NULL;
+    }
+    printf("%" PRId64 " of %" PRId64 " seeds failed, from seed %" PRId64 " on\n", failures, played,
+           first);
+    return failures > 0;
+}
+
+/* For a program with a planted bug: succeeds once the promise is found broken. */
+static int find(const char *promise)
+{
+    for (int64_t seed = 1; seed <= MOST_SEEDS_TO_FIND; seed++) {
+        AUTO_FREE char *finding = play(seed);
+        if (text_starts_with(finding, promise))
+            return 0;
+    }
+    printf("no seed broke the promise \"%s\"\n", promise);
+    return 1;
 }
 
 int main(int argc, char **argv)
 {
-    int64_t count = 1, first = 1;
-    is_tracing = argc == 3 && text_equal(argv[1], "--seed");
-    if (argc < 2 || argc > 3 || !(is_tracing || text_to_int(argv[1], &count)) || count < 1 ||
-        (argc == 3 && !text_to_int(argv[2], &first))) {
-        fputs("usage: simulate COUNT [FIRST_SEED] | --seed SEED\n", stderr);
-        return 2;
-    }
+    struct sigaction last = { .sa_handler = say_last_words, .sa_flags = SA_RESETHAND };
+    sigaction(SIGABRT, &last, NULL);
+#ifndef __SANITIZE_ADDRESS__
+    sigaction(SIGSEGV, &last, NULL);
+#endif
     setlinebuf(stdout);
-    signal(SIGABRT, say_last_words);
+    is_tracing = argc == 3 && text_equal(argv[1], "--seed");
     log_configure(is_tracing ? LEVEL_DEBUG : SILENT, LOG_FORMAT_TEXT);
 
-    int64_t played = 0, failures = 0;
-    while (played < count && failures < MOST_FAILURES)
-        failures += !play(first + played++);
-    printf("%" PRId64 " of %" PRId64 " seeds failed, from seed %" PRId64 " on\n", failures, played,
-           first);
-    return failures > 0;
+    if (argc == 3 && text_equal(argv[1], "--find"))
+        return find(argv[2]);
+    int64_t count = 1, first = 1;
+    if (argc < 2 || argc > 3 || !(is_tracing || text_to_int(argv[1], &count)) || count < 1 ||
+        (argc == 3 && !text_to_int(argv[2], &first))) {
+        fputs("usage: simulate COUNT [FIRST_SEED] | --seed SEED | --find PROMISE\n", stderr);
+        return 2;
+    }
+    return play_many(first, count);
 }

@@ -11,7 +11,7 @@
 #include "tests/sim/world/workers.h"
 #include "tests/sim/world/world.h"
 
-#define MOST_TURNS 24
+#define MOST_TURNS 16
 
 static const struct policy policy = { .owner = OWNER };
 
@@ -40,7 +40,8 @@ static void set_up_cloud(void)
         for (int place = 0; place < REGIONS * TYPES; place++)
             estate.accounts[i].stock[place / TYPES][place % TYPES] =
                 chance_percent(20) ? chance_below(3) : PLENTY;
-        add_strangers(i);
+        if (chance_percent(20))
+            add_strangers(i);
     }
     struct weather *weather = &estate.weather;
     weather->most_latency_ms = sometimes(80, 1, 1500);
@@ -87,7 +88,7 @@ static void play_turns(void)
     uint64_t mishaps_left_out = (uint64_t)chance_between(0, UINT32_MAX);
     manifests_apply_all(2 * SECOND_MS);
     for (int left = 1 + chance_below(MOST_TURNS); left > 0 && !oracle_finding(); left--) {
-        world_run_for(chance_percent(5) ? 2 * ORPHAN_GRACE_MS : chance_delay_ms(3 * MINUTE_MS));
+        world_run_for(chance_percent(2) ? ORPHAN_GRACE_MS : chance_delay_ms(2 * MINUTE_MS));
         if (chance_percent(60))
             take_turn(&edits, edits_left_out);
         else

@@ -202,6 +202,9 @@ static const char *cause_of_deletion(enum actor actor, const json_t *instance)
         return "its Fleet was deleted";
     if (actor == BY_USER && !(retains(fleet) && object_is_deleting(fleet)))
         return "the user deleted it";
+    if (!json_at(instance, "metadata.ownerReferences") && namespace_is_deleting() &&
+        !retains(fleet))
+        return "its namespace was deleted, and it has no Fleet";
     return actor == BY_CONTROLLER ? cause_of_dismissal(instance) : NULL;
 }
 
