@@ -139,6 +139,14 @@ def test_a_k3s_token_pins_the_root(kubernetes, target, name):
         assert config_of(kubernetes.script(name))["token"] == sent
 
 
+def test_a_k3s_token_pins_a_lone_certificate_by_its_text(kubernetes, target, name):
+    root = certificates(target.ca)[-1].public_bytes(Encoding.PEM)
+    kubernetes.secret["admin.conf"] = target.kubeconfig_for(target.plane.token, root.decode())
+    kubernetes.settings["distribution"] = "K3s"
+    token = config_of(kubernetes.script(name))["token"]
+    assert token.startswith(f"K10{hashlib.sha256(root).hexdigest()}::")
+
+
 def test_the_users_own_token_is_used_as_it_is(kubernetes, target, name):
     kubernetes.settings["tokenSecretRef"] = TOKEN_REF
     kubernetes.secret["token"] = OWN_TOKEN + "\r\n"

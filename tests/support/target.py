@@ -73,12 +73,12 @@ class Target:
             roleRef={"kind": "ClusterRole", "name": "system:node"}))
         self.kubeconfig = self.kubeconfig_for(system.token_for("gpufleet-join"))
 
-    def kubeconfig_for(self, token):
+    def kubeconfig_for(self, token, ca=None):
         config = json.loads(self.plane.kubeconfig.read_text())
         config["users"][0]["user"]["token"] = token
         config["clusters"][0]["cluster"] = {
             "server": self.plane.server,
-            "certificate-authority-data": base64.b64encode(self.ca.encode()).decode()}
+            "certificate-authority-data": base64.b64encode((ca or self.ca).encode()).decode()}
         return yaml.safe_dump(config)
 
     def tokens_of(self, machine):

@@ -92,8 +92,9 @@ static int find_server(const struct target *target, struct invitation *invitatio
     const char *encoded = json_string_at(published, "certificate-authority-data");
     if (encoded && base64_decode(encoded, &invitation->ca, err) < 0)
         return err_wrap(err, "the CA in kube-public/cluster-info");
+    /* Reading the kubeconfig drops the last newline, which is part of what k3s hashes. */
     if (invitation->ca.len == 0)
-        buf_puts(&invitation->ca, text_or(kube_config_ca(config), ""));
+        buf_printf(&invitation->ca, "%s\n", text_or(kube_config_ca(config), ""));
 
     const char *own = text_or(json_string_at(published, "server"), kube_config_server(config));
     return url_parse(text_or(target->server_url, own), &invitation->server, err);
