@@ -22,13 +22,17 @@ struct refusals {
 
 static char *key_of(const struct request_for *request, enum err_kind kind)
 {
-    bool is_local = kind == ERR_NO_CAPACITY;
-    bool is_regional = is_local || request->driver->traits.regional_quota;
-    return xasprintf("%d %s %s %s %d %s %s %s", kind, request->driver->name,
-                     text_or(request->account, ""), request->offer->instance_type,
-                     request->offer->spot, is_regional ? request->offer->region : "",
-                     is_local ? text_or(request->zone, "") : "",
-                     is_local ? text_or(request->fabric_name, "") : "");
+    const struct backend *backend = request->backend;
+    struct buf key = { 0 };
+    buf_printf(&key, "%d %s %s %s %s %d", kind, backend->driver->name,
+               text_or(backend->endpoint, ""), text_or(backend->account, ""),
+               request->offer->instance_type, request->offer->spot);
+    if (kind == ERR_NO_CAPACITY || backend->driver->traits.regional_quota)
+        buf_printf(&key, " %s", request->offer->region);
+    if (kind == ERR_NO_CAPACITY)
+        buf_printf(&key, " %s %s %s", text_or(request->zone, ""), text_or(request->fabric_name, ""),
+                   text_or(request->reservation, ""));
+    return buf_take(&key);
 }
 
 static void forget_old(struct refusals *refusals)

@@ -1,16 +1,15 @@
 /* What clouds have lately refused for lack of stock or quota, for every Fleet. Thread-safe. */
 #pragma once
 
-#include "backends/driver.h"
+#include "reconcilers/api/backend.h"
 
 struct refusals;
 
 /* What was asked for. */
 struct request_for {
-    const struct driver *driver;
-    const char *account;
+    const struct backend *backend;
     const struct offer *offer;
-    const char *zone, *fabric_name; /* or NULL */
+    const char *zone, *fabric_name, *reservation; /* or NULL */
 };
 
 struct refusals *refusals_new(void);

@@ -18,7 +18,7 @@ static void add_bids(struct map *bids, const struct fleet *fleet, const struct c
     AUTO_CLEAR(map) struct map placed = { 0 };
     for (int takes_refused = 0; takes_refused <= 1; takes_refused++) {
         EACH(candidate, list) {
-            struct request_for request = candidate_request(candidate);
+            struct request_for request = candidate_request(candidate, fleet);
             struct err ignored;
             bool is_refused = refusals && refusals_check(refusals, &request, 0, &ignored) < 0;
             struct place place = { candidate->account->backend->object.name,

@@ -165,12 +165,11 @@ char *candidates_explain(const struct offer_search *search)
     return strlist_join(&reasons, "; ");
 }
 
-struct request_for candidate_request(const struct candidate *candidate)
+struct request_for candidate_request(const struct candidate *candidate, const struct fleet *fleet)
 {
-    const struct backend *backend = candidate->account->backend;
     return (struct request_for){
-        backend->driver, backend->account,       &candidate->offer,
-        candidate->zone, candidate->fabric_name,
+        candidate->account->backend, &candidate->offer,  candidate->zone,
+        candidate->fabric_name,      fleet->reservation,
     };
 }
 
@@ -218,7 +217,7 @@ const struct candidate *schedule_choose(const struct choice *choice, struct hind
         struct charge charge = candidate_charge(candidate, choice->fleet, choice->count);
         struct ceilings ceilings =
             ceilings_of(choice->fleet, candidate->account->backend, choice->cluster);
-        struct request_for request = candidate_request(candidate);
+        struct request_for request = candidate_request(candidate, choice->fleet);
         if (ledger_check(choice->ledger, &charge, &ceilings, choice->instead_of, &why) < 0)
             over_budget = over_budget.kind ? over_budget : why;
         else if (choice->refusals &&

@@ -44,7 +44,7 @@ void candidate_list_clear(struct candidate_list *list);
 /* Why there is none. To free. */
 char *candidates_explain(const struct offer_search *search);
 
-struct request_for candidate_request(const struct candidate *candidate);
+struct request_for candidate_request(const struct candidate *candidate, const struct fleet *fleet);
 struct charge candidate_charge(const struct candidate *candidate, const struct fleet *fleet,
                                int count);
 /* The fabric that a group on this candidate is given. */

@@ -24,9 +24,13 @@ static void remember_refusal(struct controller *ctl, const struct account *accou
 {
     const struct group *group = &placed->group;
     struct offer offer = { group->region, group->instance_type, .spot = placed->spot };
+    AUTO(fleet) struct fleet *fleet = kube_cache_get(ctl->fleets.cache, placed->object.key);
     struct request_for request = {
-        account->backend->driver, account->backend->account, &offer, group->zone,
+        account->backend,
+        &offer,
+        group->zone,
         group->fabric_name,
+        fleet ? fleet->reservation : NULL,
     };
     /* The quota is of groups, so it says nothing of single machines elsewhere. */
     struct err here = *why;

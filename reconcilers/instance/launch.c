@@ -12,17 +12,16 @@
 
 static struct request_for request_of(const struct run *run)
 {
-    const struct backend *backend = run->account.backend;
     AUTO(placement_group)
     struct placement_group *placed =
         run->instance->group ? kube_cache_get(run->ctl->groups.cache, run->instance->fleet_key)
                              : NULL;
     return (struct request_for){
-        .driver = backend->driver,
-        .account = backend->account,
+        .backend = run->account.backend,
         .offer = &run->instance->offer,
         .zone = run->instance->offer.zones,
         .fabric_name = placed ? placed->group.fabric_name : NULL,
+        .reservation = run->fleet ? run->fleet->reservation : NULL,
     };
 }
 
