@@ -83,7 +83,7 @@ spec:
                 type:
                   description: The cloud. It cannot be changed.
                   type: string
-                  enum: [digitalocean, local]
+                  enum: [digitalocean, crusoe, cloudrift, nebius, aws, verda, local, datacrunch]
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: type cannot be changed; make another Backend
@@ -219,9 +219,142 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 64
+                crusoe:
+                  description: Settings of a Backend of type crusoe.
+                  type: object
+                  required: [projectID]
+                  properties:
+                    projectID:
+                      description: The id, a UUID, of the project that holds the VMs. Its name
+                        will not do.
+                      type: string
+                      maxLength: 36
+                      pattern: ^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$
+                cloudrift:
+                  description: Settings of a Backend of type cloudrift.
+                  type: object
+                  properties:
+                    teamID:
+                      description: >-
+                        The id, a UUID, of the team that owns and pays for the rentals. Left out,
+                        they belong to the owner of the API key.
+                      type: string
+                      maxLength: 36
+                      pattern: ^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$
+                    protocolVersion:
+                      description: >-
+                        The date of the CloudRift protocol to speak, or ~upcoming for the newest.
+                        Left out, it is 2026-09-08. Set it when CloudRift withdraws that date.
+                      type: string
+                      maxLength: 10
+                      pattern: ^([0-9]{4}-[0-9]{2}-[0-9]{2}|~upcoming)$
+                nebius:
+                  description: Settings of a Backend of type nebius.
+                  type: object
+                  properties:
+                    projects:
+                      description: >-
+                        Ids of the projects to use, at most one in each region. Left out, the
+                        projects of the service account's tenant are used, which needs the viewer
+                        role on the tenant.
+                      type: array
+                      maxItems: 64
+                      x-kubernetes-list-type: set
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 128
+                    fabrics:
+                      description: >-
+                        The InfiniBand fabrics that GPU clusters may be made on, such as fabric-3
+                        or us-central1-a. Left out, any that fits the platform and region.
+                      type: array
+                      maxItems: 64
+                      x-kubernetes-list-type: set
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                    publicIPs:
+                      description: Whether each VM gets a public address. Left out, it does.
+                      type: boolean
+                aws:
+                  description: Settings of a Backend of type aws.
+                  type: object
+                  properties:
+                    vpcs:
+                      description: >-
+                        The VPC for new machines in each region, as a map from a region, such
+                        as us-east-1, to a VPC's id or Name tag. A region that is named neither
+                        here nor in subnets uses its default VPC.
+                      type: object
+                      maxProperties: 64
+                      additionalProperties:
+                        type: string
+                        minLength: 1
+                        maxLength: 256
+                    subnets:
+                      description: >-
+                        The subnets to use in each region, as a map from a region to subnet ids,
+                        one for each zone. They win over vpcs, and their routes are not checked.
+                      type: object
+                      maxProperties: 64
+                      additionalProperties:
+                        type: array
+                        minItems: 1
+                        maxItems: 16
+                        items:
+                          type: string
+                          maxLength: 64
+                          pattern: ^subnet-[0-9a-f]+$
+                    securityGroups:
+                      description: >-
+                        Security groups that machines get beside the two that the controller makes,
+                        as a map from a region to group ids. What they admit is open whatever
+                        a Fleet's ingress says.
+                      type: object
+                      maxProperties: 64
+                      additionalProperties:
+                        type: array
+                        minItems: 1
+                        maxItems: 14
+                        items:
+                          type: string
+                          maxLength: 64
+                          pattern: ^sg-[0-9a-f]+$
+                    publicIPs:
+                      description: >-
+                        Whether machines get a public address; true if left out. Without one they
+                        need a subnet with a way out, such as a NAT gateway.
+                      type: boolean
+                    instanceProfile:
+                      description: >-
+                        Name or ARN of the IAM instance profile that machines get. Left out, they
+                        get none.
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                    extraInstanceTypes:
+                      description: >-
+                        Instance types to offer beside the GPU types and the usual CPU families,
+                        as names or patterns such as m5.*.
+                      type: array
+                      maxItems: 64
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 64
               x-kubernetes-validations:
                 - rule: '!has(self.digitalocean) || self.type == ''digitalocean'''
                   message: digitalocean is only for a Backend of type digitalocean
+                - rule: '!has(self.crusoe) || self.type == ''crusoe'''
+                  message: crusoe is only for a Backend of type crusoe
+                - rule: '!has(self.cloudrift) || self.type == ''cloudrift'''
+                  message: cloudrift is only for a Backend of type cloudrift
+                - rule: '!has(self.nebius) || self.type == ''nebius'''
+                  message: nebius is only for a Backend of type nebius
+                - rule: '!has(self.aws) || self.type == ''aws'''
+                  message: aws is only for a Backend of type aws
             status:
               description: What the controller has observed.
               type: object

@@ -130,7 +130,7 @@ spec:
                         apiKeySecretRef:
                           description: An API key that may manage workers.
                           type: object
-                          required: [name, key]
+                          required: [name]
                           properties:
                             name:
                               description: Name of a Secret in this namespace.
@@ -143,6 +143,7 @@ spec:
                               type: string
                               maxLength: 253
                               minLength: 1
+                              default: apiKey
                         proxyMode:
                           description: How the server reaches the worker. Tunnel needs no open
                             port.
@@ -162,7 +163,7 @@ spec:
                         kubeconfigSecretRef:
                           description: A kubeconfig for that cluster, with its credentials inline.
                           type: object
-                          required: [name, key]
+                          required: [name]
                           properties:
                             name:
                               description: Name of a Secret in this namespace.
@@ -175,6 +176,7 @@ spec:
                               type: string
                               maxLength: 253
                               minLength: 1
+                              default: kubeconfig
                         distribution:
                           description: How nodes join it.
                           type: string
