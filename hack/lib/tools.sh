@@ -36,7 +36,6 @@ describe_tool() {
         url=$GPUFLEET_HELM_MIRROR/helm-v$HELM_VERSION-linux-$arch.tar.gz
         sums=$url.sha256sum
         ;;
-    moto_server) package=moto ;;
     *) usage_error "there is no group or program named '$1'" ;;
     esac
 }
@@ -47,6 +46,25 @@ install_from_conda() {
     mkdir -p "$TOOLS/conda-meta"
     touch "$TOOLS/conda-meta/history"
     "$1" install --yes --quiet --prefix "$TOOLS" --override-channels --channel conda-forge "${@:2}"
+}
+
+conda_client() {
+    type -P micromamba || type -P mamba || type -P conda
+}
+
+# Moto has an environment of its own, so that its Python never comes onto the PATH.
+install_moto() {
+    local client home=$TOOLS/envs/moto_server
+    ! have moto_server || return 0
+    if ! client=$(conda_client); then
+        say "moto needs micromamba, mamba or conda; without it one test of AWS is skipped"
+        return
+    fi
+    say "installing moto into $home"
+    TOOLS=$home install_from_conda "$client" moto flask flask-cors boto3
+    mkdir -p "$TOOLS/bin"
+    ln -sf "$home/bin/moto_server" "$TOOLS/bin/"
+    have moto_server || die "moto did not provide moto_server"
 }
 
 download() {
@@ -91,7 +109,7 @@ install_tools() {
     ((${#missing[@]})) || return 0
 
     say "installing ${missing[*]} into $TOOLS"
-    if client=$(type -P micromamba || type -P mamba || type -P conda); then
+    if client=$(conda_client); then
         install_from_conda "$client" "${packages[@]}"
     else
         for name in "${missing[@]}"; do

@@ -12,7 +12,7 @@ endif()
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB parsers CONFIGURE_DEPENDS ${root}/controller/base/*.c ${root}/controller/http/*.c
      ${root}/backends/offers/*.c)
-list(APPEND parsers ${root}/backends/marks.c)
+list(APPEND parsers ${root}/backends/marks.c ${root}/backends/aws/xml.c)
 foreach(name api cache client config kubeconfig login object plugin watch_message)
   list(APPEND parsers ${root}/controller/kube/${name}.c)
 endforeach()
@@ -20,7 +20,8 @@ endforeach()
 add_library(parsers STATIC ${parsers})
 target_compile_options(parsers PUBLIC -fsanitize=fuzzer-no-link)
 target_link_libraries(parsers PUBLIC PkgConfig::jansson PkgConfig::yaml-0.1 PkgConfig::openssl
-                                     PkgConfig::libcurl PkgConfig::zlib Threads::Threads m)
+                                     PkgConfig::libcurl PkgConfig::zlib PkgConfig::expat
+                                     Threads::Threads m)
 
 foreach(source ${fuzzers})
   get_filename_component(name ${source} NAME_WE)
