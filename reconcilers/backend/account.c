@@ -179,8 +179,12 @@ bool account_has_parts_since(struct controller *ctl, const struct account *accou
                              int64_t after_ms)
 {
     const struct backend *backend = account->backend;
-    if (!backend->driver || !backend->driver->list_parts ||
-        (account->part_listing && account->part_listing->began_ms > after_ms))
+    if (!backend->driver || !backend->driver->list_parts)
+        return true;
+    /* While a region is unread its parts are unknown or not yet due, which looks like none left. */
+    const struct part_listing *listing = account->part_listing;
+    if (listing && listing->began_ms > after_ms && listing->is_complete && account->inventory &&
+        account->inventory->is_complete)
         return true;
 
     LOCK(&ctl->mutex);

@@ -14,6 +14,7 @@
 struct part_listing {
     struct part_list parts;
     int64_t began_ms;
+    bool is_complete; /* as was the inventory whose regions it covers */
 };
 
 DEFINE_AUTO(part_listing, shared_unref)
@@ -96,6 +97,6 @@ void account_expect_stray(struct controller *ctl, const struct instance *instanc
 bool account_expects_stray(struct controller *ctl, const struct account *account,
                            const char *hashes);
 
-/* Whether the parts were listed after this time. If not, a listing is asked for. */
+/* Whether the parts of every region were listed after this time. If not, that is asked for. */
 bool account_has_parts_since(struct controller *ctl, const struct account *account,
                              int64_t after_ms);

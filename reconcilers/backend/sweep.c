@@ -96,6 +96,7 @@ static int list_parts(struct sweep *sweep, struct err *err)
     AUTO(part_listing)
     struct part_listing *listing = shared_new(sizeof(*listing), part_listing_clear);
     listing->began_ms = clock_mono_ms();
+    listing->is_complete = account->inventory->is_complete;
     EACH(region, &account->inventory->listed_regions)
         if (c->driver->list_parts(c, *region, &listing->parts, err) < 0)
             return err_wrap(err, "list disks, keys and firewalls");
@@ -149,6 +150,7 @@ static void remove_unwanted_parts(struct sweep *sweep, bool is_fresh)
     struct account *account = &sweep->account;
     struct part_listing *remaining = shared_new(sizeof(*remaining), part_listing_clear);
     remaining->began_ms = account->part_listing->began_ms;
+    remaining->is_complete = account->part_listing->is_complete;
     int64_t seen_ms = min64(remaining->began_ms, account->inventory->began_ms);
 
     EACH(part, &account->part_listing->parts) {
@@ -204,6 +206,7 @@ static bool sweep_parts(struct sweep *sweep, bool may_remove)
     const struct part_listing *last = account->part_listing;
     bool must_list = !last || last->began_ms <= sweep->wanted_ms ||
                      last->began_ms + interval_ms <= clock_mono_ms() ||
+                     (!last->is_complete && account->inventory->is_complete) ||
                      (may_remove && has_part_past_grace(sweep));
 
     struct err why;
