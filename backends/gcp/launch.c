@@ -4,10 +4,10 @@
  * name is unique in its zone.
  */
 #include "backends/gcp/gcp.h"
+#include "backends/patience.h"
 #include "backends/steps.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/timestamp.h"
 
 #define SENT_NOTE "insertSent"
 /* After this the launch counts as made, so that the boot timeout applies. `get` takes over. */
@@ -31,8 +31,6 @@ static int take_news(const struct cloud *c, const json_t *operation, struct mach
     if (!machine->id)
         machine->id = json_id_at(operation, "targetId");
     step_set_note(machine, GCP_INSERT_NOTE, json_string_at(operation, "name"));
-    if (!step_note(machine, SENT_NOTE))
-        step_set_note(machine, SENT_NOTE, timestamp_format(clock_wall_ms()).text);
     if (gcp_insert_check(c, operation, err) < 0)
         return -1;
 
@@ -41,8 +39,8 @@ static int take_news(const struct cloud *c, const json_t *operation, struct mach
         return cloud_unreadable(CALL_CREATE, "targetId", err);
     if (is_done)
         step_set_note(machine, GCP_INSERT_NOTE, NULL);
-    int64_t waited_ms = clock_wall_ms() - timestamp_or_zero(step_note(machine, SENT_NOTE));
-    machine->launching = !machine->id || (!is_done && waited_ms < PATIENCE_MS);
+    machine->launching =
+        !machine->id || (!is_done && step_has_patience(machine, SENT_NOTE, PATIENCE_MS));
     return 0;
 }
 
