@@ -29,6 +29,7 @@ int ocean_volumes_ensure(struct cloud *c, const struct launch *launch, json_t *i
 int ocean_volumes_destroy(struct cloud *c, const struct machine *machine, struct err *err);
 
 /* firewall.c */
+int ocean_firewall_ensure_closed(struct cloud *c, struct err *err);
 int ocean_firewall_ensure(struct cloud *c, const struct firewall *firewall, struct err *err);
 int ocean_firewall_update(struct cloud *c, const struct firewall *firewall, struct err *err);
 

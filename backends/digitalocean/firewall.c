@@ -1,12 +1,14 @@
 /*
- * A Fleet's firewall. It covers the Fleet's tag in every region, and exists before the first
- * Droplet does, since one with no firewall is open on every port.
+ * Firewalls, each of which covers a tag in every region. A Droplet with none is open on every port,
+ * so the Backend has one that admits only its own machines and exists before the first Droplet
+ * does. A Fleet's adds its ingress, and so may follow the Droplet without leaving it open.
  */
 #include "backends/digitalocean/digitalocean.h"
 
 #include "backends/memo.h"
 #include "base/encode.h"
 #include "base/json.h"
+#include "base/text.h"
 
 /* `side` is "sources" or "destinations". */
 static json_t *rules_for_all_traffic(const char *side, json_t *peers)
@@ -51,7 +53,8 @@ static json_t *describe(const struct cloud *c, const struct firewall *firewall)
     AUTO_FREE char *name = marks_part_name(firewall->fleet_stem, "fw");
     AUTO_FREE char *fleet_tag = ocean_member_tag(firewall->fleet_stem);
     AUTO_FREE char *backend_tag = ocean_member_tag(c->stem);
-    json_auto_t *neighbours = json_pack("{s:[s, s]}", "tags", fleet_tag, backend_tag);
+    json_auto_t *neighbours = json_pack("{s:[s, s*]}", "tags", fleet_tag,
+                                        text_equal(fleet_tag, backend_tag) ? NULL : backend_tag);
     json_auto_t *anywhere = json_pack("{s:[s, s]}", "addresses", "0.0.0.0/0", "::/0");
     json_auto_t *inbound = inbound_rules(firewall->ingress, neighbours);
     /* What no rule allows is dropped on the way out too. */
@@ -126,6 +129,11 @@ int ocean_firewall_ensure(struct cloud *c, const struct firewall *firewall, stru
 
     cloud_doubt(c, fact.key, stored);
     return cloud_recall(c, &fact, NULL, err) < 0 ? failed(err) : 0;
+}
+
+int ocean_firewall_ensure_closed(struct cloud *c, struct err *err)
+{
+    return ocean_firewall_ensure(c, &(struct firewall){ .fleet_stem = c->stem }, err);
 }
 
 int ocean_firewall_update(struct cloud *c, const struct firewall *firewall, struct err *err)

@@ -1,6 +1,6 @@
 /*
- * A launch. The first step sees to all that the Droplet needs and then asks for it, so that nothing
- * is billed before all that can be refused has been tried. A second step moves it to its project.
+ * A launch. The first step sees to all that the Droplet needs, asks for it, and opens its ports.
+ * A second step moves it to its project.
  */
 #include "backends/digitalocean/digitalocean.h"
 
@@ -157,11 +157,9 @@ static int post_droplet_with_key(struct cloud *c, json_t *droplet, struct machin
 static int request_droplet(struct cloud *c, const struct launch *launch, struct machine *machine,
                            struct err *err)
 {
-    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
-                                 launch->startup->ingress };
     json_auto_t *droplet = NULL;
     if (describe_droplet(c, launch, &droplet, err) < 0 ||
-        ocean_firewall_ensure(c, &firewall, err) < 0 ||
+        ocean_firewall_ensure_closed(c, err) < 0 ||
         ocean_volumes_ensure(c, launch, json_at(droplet, "volumes"), err) < 0)
         return -1;
     return post_droplet_with_key(c, droplet, machine, err);
@@ -171,17 +169,18 @@ int ocean_create(struct cloud *c, const struct launch *launch, struct machine *m
                  struct err *err)
 {
     const char *project = json_string_at(c->settings, "project");
-    if (machine->id) {
-        if (project && assign_to_project(c, project, machine, err) < 0)
-            return -1;
-        machine->launching = false;
-        return 0;
-    }
+    bool is_first_step = !machine->id;
+    if (is_first_step && project && find_project(c, project, NULL, err) < 0)
+        return -1;
+    if (is_first_step && request_droplet(c, launch, machine, err) < 0)
+        return -1;
 
-    if (project && find_project(c, project, NULL, err) < 0)
+    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
+                                 launch->startup->ingress };
+    if (ocean_firewall_ensure(c, &firewall, err) < 0)
         return -1;
-    if (request_droplet(c, launch, machine, err) < 0)
+    if (!is_first_step && project && assign_to_project(c, project, machine, err) < 0)
         return -1;
-    machine->launching = project != NULL;
+    machine->launching = is_first_step && project;
     return 0;
 }

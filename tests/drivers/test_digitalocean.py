@@ -127,13 +127,13 @@ def test_a_plain_launch_is_one_call_and_a_delete_two(drive, cloud):
                                         (f"GET {path}", 404)]
 
 
-def test_first_launches_at_once_share_one_key_and_one_firewall(drive, cloud):
+def test_first_launches_at_once_share_their_key_and_firewalls(drive, cloud):
     launches = [drive.plan(H100, index=index) for index in range(32)]
     cloud.latency = 0.01
     machines = drive.create_together(launches)
     assert len({machine["id"] for machine in machines}) == 32
     assert len(cloud.calls_to("POST /v2/account/keys")) == 1
-    assert len(cloud.calls_to("POST /v2/firewalls")) == 1
+    assert len(cloud.calls_to("POST /v2/firewalls")) == 2
 
 
 @pytest.mark.parametrize("strike", [
@@ -396,7 +396,7 @@ def open_ports(firewall):
 def test_the_firewall_covers_the_fleet_and_lets_the_backend_in(drive, cloud):
     ingress = [rule(22), rule(22, "::/0"), rule((8000, 8010), "192.0.2.0/24", "udp")]
     ours = cloud.machine(drive.launch(drive.plan(H100, ingress=ingress))["id"])
-    [firewall] = parts(cloud, "firewalls")
+    _, firewall = parts(cloud, "firewalls")
     neighbour = cloud.machine(drive.launch(drive.plan(H100, fleet="serve"))["id"])
 
     assert open_ports(firewall) == {("tcp", "22"): ["0.0.0.0/0", "::/0"],
@@ -416,7 +416,7 @@ def test_the_firewall_follows_the_ingress(drive, cloud):
     assert cloud.inventory() == {}
 
     drive.launch(launch)
-    [firewall] = parts(cloud, "firewalls")
+    _, firewall = parts(cloud, "firewalls")
     covered = list(firewall["tags"])
     drive.firewall_update(launch, [rule(80)])
     assert list(open_ports(firewall)) == [("tcp", "80")]
@@ -425,7 +425,7 @@ def test_the_firewall_follows_the_ingress(drive, cloud):
     for index, port in enumerate((81, 82), 1):
         drive.launch(drive.plan(H100, index=index, ingress=[rule(port)]))
         assert [list(open_ports(each)) for each in parts(cloud, "firewalls")] == \
-            [[("tcp", str(port))]]
+            [[], [("tcp", str(port))]]
 
 
 def test_no_droplet_is_made_without_its_firewall(drive, cloud):
@@ -435,14 +435,22 @@ def test_no_droplet_is_made_without_its_firewall(drive, cloud):
         drive.create(launch)
     assert not cloud.machines()
     drive.launch(launch)
-    assert len(parts(cloud, "firewalls")) == 1
+    assert len(parts(cloud, "firewalls")) == 2
+
+
+def test_a_droplet_is_closed_until_its_fleet_has_a_firewall(drive, cloud):
+    cloud.fail_before("POST /v2/firewalls", call=2)
+    with fails("unknown", "firewall"):
+        drive.create(drive.plan(H100))
+    [droplet], [firewall] = cloud.machines(), parts(cloud, "firewalls")
+    assert set(firewall["tags"]) & set(droplet.tags) and not open_ports(firewall)
 
 
 def test_a_launch_after_a_sweep_sets_all_up_again(drive, cloud):
     drive.remove(drive.launch(drive.plan(H100)))
     drive.sweep()
     drive.launch(drive.plan(H100))
-    assert len(parts(cloud, "firewalls")) == len(parts(cloud, "keys")) == 1
+    assert (len(parts(cloud, "firewalls")), len(parts(cloud, "keys"))) == (2, 1)
 
 
 def test_tags_that_cannot_be_sent_are_dropped_and_the_users_stay(drive, cloud):

@@ -76,7 +76,7 @@ def test_sigkill_in_mid_delete(world, cloud, controller, after):
     held.release(DROP)
     controller.start()
     world.gone()
-    assert not {"machines", "volumes", "firewalls"} & set(cloud.inventory())
+    assert not {"machines", "volumes"} & set(cloud.inventory())
 
 
 def test_empty_lists_outages_and_throttling_cost_no_machine(world, cloud, controller):

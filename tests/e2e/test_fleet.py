@@ -41,7 +41,7 @@ def test_a_whole_life_through_kubectl(world, cloud, kubectl, controller):
 
     kubectl("delete", "gfleet/train", "--timeout=60s")
     assert [machine.name for machine in cloud.machines()] == ["someone-elses"]
-    assert "firewalls" not in cloud.inventory()
+    assert not any("train" in firewall for firewall in cloud.inventory()["firewalls"])
     kubectl("delete", "gbackend/do", "--timeout=60s")
     assert cloud.inventory() == before
     assert "finalizers" not in world.kube.get("Secret", "do")["metadata"]
