@@ -83,7 +83,7 @@ spec:
                 type:
                   description: The cloud. It cannot be changed.
                   type: string
-                  enum: [digitalocean, crusoe, cloudrift, nebius, aws, verda, local, datacrunch]
+                  enum: [digitalocean, crusoe, cloudrift, nebius, aws, gcp, verda, local, datacrunch]
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: type cannot be changed; make another Backend
@@ -344,6 +344,125 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 64
+                gcp:
+                  description: Settings of a Backend of type gcp.
+                  type: object
+                  properties:
+                    projectID:
+                      description: >-
+                        The project that machines are made in. Required unless the Secret holds
+                        a service-account key, whose project is then the default.
+                      type: string
+                      maxLength: 128
+                      pattern: ^[a-z0-9][-a-z0-9.:]*$
+                    vpc:
+                      description: >-
+                        The VPC network of each machine's main interface. Left out, it is the
+                        one named default.
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                    vpcProjectID:
+                      description: >-
+                        The host project of a shared VPC, which holds vpc, extraVPCs and roceVPCs.
+                        No firewall rule is made there: ingress is enforced on the machines.
+                      type: string
+                      maxLength: 128
+                      pattern: ^[a-z0-9][-a-z0-9.:]*$
+                    extraVPCs:
+                      description: >-
+                        VPC networks for the data interfaces of a Cluster placement, taken in
+                        order: 4 for A3 High and Edge, 8 for A3 Mega, 1 for A3 Ultra, A4 and A4X.
+                      type: array
+                      maxItems: 16
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                    roceVPCs:
+                      description: >-
+                        VPC networks with a RoCE network profile, one for each zone in which A3
+                        Ultra, A4 or A4X clusters may run.
+                      type: array
+                      maxItems: 32
+                      items:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                    publicIPs:
+                      description: >-
+                        Whether machines get an external address, as they do by default. Without
+                        one the region needs Cloud NAT.
+                      type: boolean
+                    natCheck:
+                      description: >-
+                        Set to false if machines without an external address reach the internet
+                        by other means than Cloud NAT.
+                      type: boolean
+                    serviceAccount:
+                      description: >-
+                        E-mail address of the service account that machines run as. Left out,
+                        they have none.
+                      type: string
+                      minLength: 1
+                      maxLength: 254
+                    tcpx:
+                      description: >-
+                        Software for GPUDirect-TCPX on A3 High and A3 Edge. The versions must
+                        suit each other.
+                      type: object
+                      properties:
+                        image:
+                          description: Boot image, unless the Fleet names one.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                        plugin:
+                          description: Container image that installs the NCCL plugin.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                        manager:
+                          description: Container image of the receive datapath manager.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                    tcpxo:
+                      description: >-
+                        Software for GPUDirect-TCPXO on A3 Mega. The versions must suit each other.
+                      type: object
+                      properties:
+                        image:
+                          description: Boot image, unless the Fleet names one.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                        plugin:
+                          description: Container image that installs the NCCL plugin.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                        manager:
+                          description: Container image of the receive datapath manager.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                    roce:
+                      description: >-
+                        Software for RoCE on A3 Ultra, A4 and A4X. The versions must suit each
+                        other.
+                      type: object
+                      properties:
+                        image:
+                          description: Boot image, unless the Fleet names one.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                        plugin:
+                          description: Container image that installs the NCCL plugin.
+                          type: string
+                          minLength: 1
+                          maxLength: 512
               x-kubernetes-validations:
                 - rule: '!has(self.digitalocean) || self.type == ''digitalocean'''
                   message: digitalocean is only for a Backend of type digitalocean
@@ -355,6 +474,8 @@ spec:
                   message: nebius is only for a Backend of type nebius
                 - rule: '!has(self.aws) || self.type == ''aws'''
                   message: aws is only for a Backend of type aws
+                - rule: '!has(self.gcp) || self.type == ''gcp'''
+                  message: gcp is only for a Backend of type gcp
             status:
               description: What the controller has observed.
               type: object
