@@ -53,7 +53,7 @@ struct vm *vm_add(struct vm model)
     vm->group = xstrdup(model.group);
     vm->created_ms = clock_mono_ms();
     vm->visible_ms = vm->created_ms + chance_between(0, estate.weather.most_list_lag_ms);
-    vm->running_ms = vm->created_ms + chance_delay_ms(20 * SECOND_MS);
+    vm->running_ms = vm->created_ms + chance_delay_ms(15 * SECOND_MS);
     vm->gone_ms = NOT_DUE;
     vm->fate = MACHINE_RUNNING;
     read_marks(vm);

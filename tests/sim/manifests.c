@@ -48,7 +48,7 @@ static json_t *invent_fleet(const char *name)
 void manifests_invent(void)
 {
     manifests.backend_count = 1 + chance_below(BACKENDS);
-    manifests.fleet_count = 1 + chance_below(FLEETS);
+    manifests.fleet_count = 1 + chance_percent(40) + chance_percent(20);
     for (int i = 0; i < manifests.backend_count; i++)
         manifests.backends[i] = invent_backend(backend_names[i]);
     for (int i = 0; i < manifests.fleet_count; i++)

@@ -82,13 +82,30 @@ static void take_turn(const struct turns *turns, uint64_t left_out)
     chosen->take();
 }
 
+static bool has_cloud_been_called(void *changes)
+{
+    return estate.changes != *(const uint64_t *)changes;
+}
+
+/* Most of what can go wrong needs something to happen in the middle of a launch or a removal. */
+static void wait_for_next_turn(void)
+{
+    uint64_t changes = estate.changes;
+    if (chance_percent(40)) {
+        world_run_until(has_cloud_been_called, &changes, 5 * SECOND_MS);
+        world_run_for(chance_delay_ms(4 * estate.weather.most_latency_ms));
+    } else {
+        world_run_for(chance_percent(3) ? ORPHAN_GRACE_MS : chance_delay_ms(2 * MINUTE_MS));
+    }
+}
+
 static void play_turns(void)
 {
     uint64_t edits_left_out = (uint64_t)chance_between(0, UINT32_MAX);
     uint64_t mishaps_left_out = (uint64_t)chance_between(0, UINT32_MAX);
-    manifests_apply_all(2 * SECOND_MS);
+    manifests_apply_all(SECOND_MS / 2);
     for (int left = 1 + chance_below(MOST_TURNS); left > 0 && !oracle_finding(); left--) {
-        world_run_for(chance_percent(2) ? ORPHAN_GRACE_MS : chance_delay_ms(2 * MINUTE_MS));
+        wait_for_next_turn();
         if (chance_percent(60))
             take_turn(&edits, edits_left_out);
         else
