@@ -131,5 +131,6 @@ bool gone_has(struct controller *ctl, const char *machine_name, const char *id)
 {
     AUTO_FREE char *key = xasprintf("%s %s", machine_name, id);
     LOCK(&ctl->mutex);
+    forget_long_gone(ctl);
     return map_has(&ctl->gone, key);
 }

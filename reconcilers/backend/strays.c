@@ -43,12 +43,26 @@ void regions_in_use(struct controller *ctl, const struct backend *backend,
 
 struct carrier {
     struct controller *ctl;
+    const struct backend *backend;
     struct cloud *cloud;
     const struct inventory *listed;
     struct inventory *carried;
     int questions;
     bool has_doubts;
 };
+
+/* A machine that was retained as it was launched may be too new for the cloud to own up to. */
+static bool may_be_too_new(const struct carrier *carrier, const char *name, int64_t seen_ms)
+{
+    const struct backend *backend = carrier->backend;
+    struct marks marks;
+    if (seen_ms || !map_has(&backend->retained, name) || !marks_parse(name, &marks))
+        return false;
+    LOCK(&carrier->ctl->mutex);
+    const struct account_state *state = account_state_find(carrier->ctl, backend);
+    return !state || map_has(&state->strays, marks.scope.hashes) ||
+           carrier->listed->began_ms <= state->born_ms + backend->settle_ms;
+}
 
 static void carry(struct carrier *carrier, const struct machine *known, int64_t seen_ms)
 {
@@ -69,7 +83,7 @@ static void carry(struct carrier *carrier, const struct machine *known, int64_t 
             is_missing = false;
             seen_ms = asked_ms;
         }
-        if (why.kind == ERR_NOT_FOUND) {
+        if (why.kind == ERR_NOT_FOUND && !may_be_too_new(carrier, known->name, seen_ms)) {
             gone_add(ctl, known->name, known->id);
             return;
         }
@@ -98,7 +112,9 @@ bool strays_carry_over(struct controller *ctl, const struct backend *backend, st
                        const struct inventory *previous, struct inventory *inventory)
 {
     AUTO(inventory) struct inventory *carried = inventory_new();
-    struct carrier carrier = { .ctl = ctl, .cloud = c, .listed = inventory, .carried = carried };
+    struct carrier carrier = {
+        .ctl = ctl, .backend = backend, .cloud = c, .listed = inventory, .carried = carried
+    };
     struct sightings known = previous ? previous->sightings : (struct sightings){ 0 };
     EACH(sighting, &known)
         if (text_equal(sighting->scope.owner, ctl->owner) &&
