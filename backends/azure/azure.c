@@ -1,0 +1,91 @@
+/* Azure: how its API is spoken to, its settings, and the driver's table. */
+#include "backends/azure/azure.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+static const struct paging paging = { .style = PAGING_LINK, .next = "nextLink" };
+
+static const struct cloud_protocol protocol = {
+    .base_url = "https://management.azure.com",
+    .paging = &paging,
+    .fetch_token = azure_fetch_token,
+    .classify = azure_classify,
+};
+
+static int check_subnets(const struct cloud *c, struct err *err)
+{
+    json_t *subnets = json_at(c->settings, "subnets");
+    if (subnets && !json_is_object(subnets))
+        return err_set(err, ERR_INVALID, "azure.subnets must map regions to subnets");
+    const char *region = NULL;
+    json_t *subnet = NULL;
+    json_object_foreach(subnets, region, subnet) {
+        AUTO_FREE char *id = azure_configured_subnet(c, region);
+        if (!id)
+            return err_set(err, ERR_INVALID,
+                           "azure.subnets.%s must be a subnet's resource id, "
+                           "GROUP/NETWORK/SUBNET or NETWORK/SUBNET",
+                           region);
+    }
+    if (!azure_has_public_addresses(c) && json_object_size(subnets) == 0)
+        return err_set(err, ERR_INVALID,
+                       "azure.publicIPs is false, so azure.subnets must name a subnet that has "
+                       "its own way out, such as a NAT gateway");
+    return 0;
+}
+
+static int check(const struct cloud *c, struct err *err)
+{
+    static const char *const required[] = { "subscriptionID", "resourceGroup" };
+    for (size_t i = 0; i < ARRAY_LEN(required); i++) {
+        const char *value = json_string_at(c->settings, required[i]);
+        if (text_is_empty(value) || strchr(value, '/') || text_ends_with(value, "."))
+            return err_set(err, ERR_INVALID, "azure.%s must be set, with no / and no final dot",
+                           required[i]);
+    }
+    const json_t *public_ips = json_at(c->settings, "publicIPs");
+    if (public_ips && !json_is_boolean(public_ips))
+        return err_set(err, ERR_INVALID, "azure.publicIPs must be true or false");
+    return check_subnets(c, err) < 0 ? -1 : azure_check_identity(c, err);
+}
+
+/* Two resource groups of one subscription see different machines, so they are two accounts. */
+static int identify(struct cloud *c, char **account, struct err *err)
+{
+    AUTO_FREE char *url = azure_url(c, AZURE_MACHINE, NULL);
+    if (cloud_get(c, url, NULL, err) < 0)
+        return -1;
+    AUTO_FREE char *name = xasprintf("%s/%s", json_string_at(c->settings, "subscriptionID"),
+                                     json_string_at(c->settings, "resourceGroup"));
+    *account = azure_lower(name);
+    return 0;
+}
+
+const struct driver azure_driver = {
+    .name = "azure",
+    .secret_keys = (const char *const[]){ "clientID", "clientSecret", NULL },
+    .ssh_user = "azureuser",
+    /* The rate at which the smallest of the subscription's buckets, that of lists, refills. */
+    .requests_per_minute = 300,
+    .settle_ms = MINUTE_MS,
+    .traits = { .repeatable_create = true,
+                .private_network = true,
+                .volumes = true,
+                .reservations = true,
+                .regional_quota = true,
+                .ambient_credentials = true },
+    .protocol = &protocol,
+
+    .check = check,
+    .identify = identify,
+    .offers = azure_offers,
+    .list = azure_list,
+    .create = azure_create,
+    .get = azure_get,
+    .destroy = azure_destroy,
+    .list_parts = azure_list_parts,
+    .destroy_part = azure_destroy_part,
+    .group_create = azure_group_create,
+    .firewall_update = azure_firewall_update,
+};

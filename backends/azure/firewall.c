@@ -1,0 +1,100 @@
+/*
+ * A Fleet's network security group in one region. Azure's built-in rules do the rest: they admit
+ * all traffic from the virtual network, refuse any other, and let everything out.
+ */
+#include "backends/azure/azure.h"
+
+#include "backends/memo.h"
+#include "base/text.h"
+
+#define FIRST_PRIORITY 100
+
+static json_t *rules_of(const struct ingress *ingress)
+{
+    json_t *rules = json_array();
+    for (size_t i = 0; ingress && i < ingress->len; i++) {
+        const struct ingress_rule *rule = &ingress->items[i];
+        json_t *ports = rule->first_port == rule->last_port
+                            ? json_sprintf("%d", rule->first_port)
+                            : json_sprintf("%d-%d", rule->first_port, rule->last_port);
+        json_t *properties = json_pack(
+            "{s:i, s:s, s:s, s:s, s:s, s:s, s:s, s:o}", "priority", FIRST_PRIORITY + (int)i,
+            "direction", "Inbound", "access", "Allow", "protocol",
+            text_equal(rule->protocol, "udp") ? "Udp" : "Tcp", "sourceAddressPrefix", rule->from,
+            "sourcePortRange", "*", "destinationAddressPrefix", "*", "destinationPortRange", ports);
+        json_array_append_new(rules, json_pack("{s:o, s:o}", "name", json_sprintf("ingress-%zu", i),
+                                               "properties", properties));
+    }
+    return rules;
+}
+
+/* Azure adds fields of its own to each rule. */
+static bool is_current(const json_t *group, json_t *wanted)
+{
+    const json_t *present = json_at(group, "properties.securityRules");
+    if (text_equal_nocase(json_string_at(group, "properties.provisioningState"), "Failed") ||
+        json_array_size(present) != json_array_size(wanted))
+        return false;
+    JSON_EACH(rule, wanted) {
+        const json_t *namesake = json_find(present, "name", json_string_at(rule, "name"));
+        const char *field = NULL;
+        json_t *value = NULL;
+        json_object_foreach(json_at(rule, "properties"), field, value)
+            if (!json_equal(value, json_object_get(json_at(namesake, "properties"), field)))
+                return false;
+    }
+    return true;
+}
+
+static char *name_of(const struct firewall *firewall)
+{
+    return azure_regional_name(firewall->fleet_stem, 'f', firewall->region);
+}
+
+static int bring_up_to_date(struct cloud *c, const struct firewall *firewall, bool may_make,
+                            struct err *err)
+{
+    AUTO_FREE char *name = name_of(firewall);
+    json_auto_t *rules = rules_of(firewall->ingress);
+    json_auto_t *group = NULL;
+    if (azure_find(c, AZURE_SECURITY_GROUP, name, &group, err) < 0)
+        return -1;
+    if (group ? !is_current(group, rules) : may_make) {
+        json_decref(TAKE(group));
+        json_auto_t *body =
+            azure_body(firewall->region, NULL, json_pack("{s:O}", "securityRules", rules));
+        if (azure_put(c, AZURE_SECURITY_GROUP, name, body, &group, err) < 0)
+            return -1;
+    }
+    return azure_check_ready(group, err);
+}
+
+static int fetch_rules(struct cloud *c, const void *context, json_t **rules, struct err *err)
+{
+    const struct firewall *firewall = context;
+    if (bring_up_to_date(c, firewall, true, err) < 0)
+        return -1;
+    *rules = rules_of(firewall->ingress);
+    return 0;
+}
+
+int azure_firewall_ensure(struct cloud *c, const struct firewall *firewall, char **id,
+                          struct err *err)
+{
+    AUTO_FREE char *name = name_of(firewall);
+    json_auto_t *wanted = rules_of(firewall->ingress);
+    json_auto_t *known = NULL;
+    struct fact fact = { name, fetch_rules, .context = firewall };
+    if (cloud_recall(c, &fact, &known, err) < 0 ||
+        (!json_equal(known, wanted) && azure_firewall_update(c, firewall, err) < 0))
+        return err_wrap(err, "security group");
+    *id = azure_id(c, AZURE_SECURITY_GROUP, name);
+    return 0;
+}
+
+int azure_firewall_update(struct cloud *c, const struct firewall *firewall, struct err *err)
+{
+    AUTO_FREE char *name = name_of(firewall);
+    cloud_doubt(c, name, NULL);
+    return bring_up_to_date(c, firewall, false, err);
+}

@@ -1,0 +1,97 @@
+/*
+ * A launch. A machine's name is its identity, so asking twice cannot make two. But a PUT to a name
+ * that is taken is an update, so the name is looked up first, and the PUT is made conditional.
+ */
+#include "backends/azure/azure.h"
+
+#include "backends/steps.h"
+#include "base/text.h"
+
+static int put_machine(struct cloud *c, const json_t *body, struct machine *machine,
+                       struct err *err)
+{
+    AUTO_FREE char *url = azure_url(c, AZURE_MACHINE, machine->name);
+    static const char *const only_if_new[] = { "If-None-Match: *", NULL };
+    struct call call = { CALL_CREATE, "PUT", url, only_if_new, body, .idempotent = true };
+    AUTO_CLEAR(http_reply) struct http_reply reply = { 0 };
+    if (cloud_call_raw(c, &call, &reply, err) < 0) {
+        /* The network or the firewall may have been deleted since we last looked. */
+        if (err->kind == ERR_INVALID)
+            cloud_forget(c);
+        return -1;
+    }
+    AUTO_FREE char *id = azure_id(c, AZURE_MACHINE, machine->name);
+    machine->id = azure_lower(id);
+    step_set_note(machine, AZURE_OPERATION_NOTE, http_reply_header(&reply, "Azure-AsyncOperation"));
+    return 0;
+}
+
+static int request_machine(struct cloud *c, const struct launch *launch, struct machine *machine,
+                           struct err *err)
+{
+    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
+                                 launch->startup->ingress };
+    AUTO_FREE char *subnet = NULL;
+    AUTO_FREE char *security_group = NULL;
+    json_auto_t *body = NULL;
+    if (azure_volumes_check(c, launch, err) < 0 || azure_subnet(c, launch, &subnet, err) < 0 ||
+        azure_firewall_ensure(c, &firewall, &security_group, err) < 0 ||
+        azure_describe_machine(c, launch, subnet, security_group, &body, err) < 0)
+        return -1;
+    return put_machine(c, body, machine, err);
+}
+
+static int find_or_request(struct cloud *c, const struct launch *launch, struct machine *machine,
+                           struct err *err)
+{
+    json_auto_t *vm = NULL;
+    if (azure_find(c, AZURE_MACHINE, launch->name, &vm, err) < 0)
+        return -1;
+    if (!vm)
+        return request_machine(c, launch, machine, err);
+    if (!azure_is_ours(c, vm))
+        return err_set(err, ERR_INVALID, "a machine without our owner tag has the name %s",
+                       launch->name);
+    machine->id = azure_lower(json_string_at(vm, "id"));
+    return 0;
+}
+
+/* Only once the machine exists, or a failed allocation would tie the index to an empty volume. */
+static int attach_kept_volumes(struct cloud *c, const struct launch *launch,
+                               struct machine *machine, struct err *err)
+{
+    json_auto_t *vm = NULL;
+    if (azure_find(c, AZURE_MACHINE, launch->name, &vm, err) < 0)
+        return -1;
+    const char *state = json_string_at(vm, "properties.provisioningState");
+    if (text_equal_nocase(state, "Creating") || text_equal_nocase(state, "Updating"))
+        return 0;
+    if (text_equal_nocase(state, "Succeeded")) {
+        bool is_done = false;
+        int result = azure_volumes_attach(c, launch, vm, &is_done, err);
+        machine->launching = !is_done;
+        return result;
+    }
+
+    if (azure_get(c, machine, err) < 0) {
+        if (err->kind == ERR_NOT_FOUND)
+            err->kind = ERR_RETRY;
+        return -1;
+    }
+    if (machine->state == MACHINE_FAILED)
+        return err_set(err, machine->failure, "%s", machine->message);
+    if (text_equal_nocase(state, "Failed"))
+        return err_set(err, ERR_INVALID, "Azure failed to give the machine its kept volumes");
+    return 0;
+}
+
+int azure_create(struct cloud *c, const struct launch *launch, struct machine *machine,
+                 struct err *err)
+{
+    if (machine->id && azure_keeps_volumes(launch))
+        return attach_kept_volumes(c, launch, machine, err);
+    if (!machine->id && find_or_request(c, launch, machine, err) < 0)
+        return -1;
+    machine->launching = azure_keeps_volumes(launch);
+    return 0;
+}

@@ -1,0 +1,105 @@
+/* Kept volumes: managed disks that are made apart from any machine, and outlive it. */
+#include "backends/azure/azure.h"
+
+#include "base/text.h"
+
+#define ATTACH_VERSION "2024-03-01"
+
+bool azure_keeps_volumes(const struct launch *launch)
+{
+    if (launch->startup->volumes)
+        EACH(volume, launch->startup->volumes)
+            if (volume->keep)
+                return true;
+    return false;
+}
+
+static int check_place(const struct launch *launch, const json_t *disk, struct err *err)
+{
+    const char *region = azure_region_of(disk);
+    const char *zone = json_string_at(disk, "zones.0");
+    if (!text_equal(region, launch->offer->region) || !text_equal(zone, azure_zone_of(launch)))
+        return err_set(err, ERR_INVALID,
+                       "it is kept in %s (zone: %s): allow only that place, or delete %s",
+                       text_or(region, "another region"), text_or(zone, "none"),
+                       text_or(json_string_at(disk, "name"), "it"));
+    const char *holder = json_string_at(disk, "managedBy");
+    if (!text_is_empty(holder))
+        return err_set(err, ERR_RETRY, "it is still attached to %s", holder);
+    return 0;
+}
+
+int azure_volumes_check(struct cloud *c, const struct launch *launch, struct err *err)
+{
+    if (!launch->startup->volumes)
+        return 0;
+    EACH(volume, launch->startup->volumes) {
+        json_auto_t *disk = NULL;
+        if ((volume->keep && azure_find(c, AZURE_DISK, volume->cloud_name, &disk, err) < 0) ||
+            (disk && check_place(launch, disk, err) < 0))
+            return err_wrap(err, "volume %s", volume->name);
+    }
+    return 0;
+}
+
+static int make(struct cloud *c, const struct launch *launch, const struct volume *volume,
+                struct err *err)
+{
+    json_auto_t *body = azure_body(launch->offer->region, azure_zone_of(launch),
+                                   json_pack("{s:{s:s}, s:i}", "creationData", "createOption",
+                                             "Empty", "diskSizeGB", volume->size_gib));
+    json_object_set_new(body, "sku", json_pack("{s:s}", "name", azure_disk_class(launch->offer)));
+    json_object_set_new(body, "tags", azure_tags(launch->tags));
+    return azure_put(c, AZURE_DISK, volume->cloud_name, body, NULL, err);
+}
+
+/* Makes the disk, or else adds it to `ready` once it is. */
+static int prepare(struct cloud *c, const struct launch *launch, size_t lun, json_t *ready,
+                   struct err *err)
+{
+    const struct volume *volume = &launch->startup->volumes->items[lun];
+    json_auto_t *disk = NULL;
+    if (azure_find(c, AZURE_DISK, volume->cloud_name, &disk, err) < 0)
+        return -1;
+    if (!disk)
+        return make(c, launch, volume, err);
+    if (check_place(launch, disk, err) < 0 || azure_check_ready(disk, err) < 0)
+        return -1;
+    json_array_append_new(ready, json_pack("{s:O, s:i, s:s}", "diskId", json_at(disk, "id"), "lun",
+                                           (int)lun, "deleteOption", "Detach"));
+    return 0;
+}
+
+static int attach(struct cloud *c, const char *machine_name, json_t *disks, struct err *err)
+{
+    AUTO_FREE char *machine = azure_url(c, AZURE_MACHINE, machine_name);
+    AUTO_FREE char *url = xasprintf("%.*s/attachDetachDataDisks?api-version=" ATTACH_VERSION,
+                                    (int)strcspn(machine, "?"), machine);
+    json_auto_t *body = json_pack("{s:O}", "dataDisksToAttach", disks);
+    return cloud_call(c, &(struct call){ CALL_CHANGE, .url = url, .json = body }, NULL, err);
+}
+
+static bool is_attached(const json_t *vm, const struct volume *volume)
+{
+    JSON_EACH(disk, json_at(vm, "properties.storageProfile.dataDisks"))
+        if (text_equal_nocase(json_string_at(disk, "name"), volume->cloud_name))
+            return true;
+    return false;
+}
+
+int azure_volumes_attach(struct cloud *c, const struct launch *launch, const json_t *vm,
+                         bool *is_done, struct err *err)
+{
+    const struct volume_list *volumes = launch->startup->volumes;
+    json_auto_t *ready = json_array();
+    size_t missing = 0;
+    for (size_t lun = 0; lun < volumes->len; lun++) {
+        if (!volumes->items[lun].keep || is_attached(vm, &volumes->items[lun]))
+            continue;
+        missing++;
+        if (prepare(c, launch, lun, ready, err) < 0)
+            return err_wrap(err, "volume %s", volumes->items[lun].name);
+    }
+    *is_done = missing == 0;
+    return json_array_size(ready) ? attach(c, launch->name, ready, err) : 0;
+}
