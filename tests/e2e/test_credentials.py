@@ -104,7 +104,7 @@ def test_a_fleet_that_never_sent_a_create_goes_without_credentials(world, contro
         world.gone(name, kind)
 
 
-def test_a_namespace_deleted_while_the_controller_is_down(world, cloud, namespace, start_controller):
+def test_a_namespace_deleted_while_the_controller_is_down(world, namespace, start_controller):
     # Rights that are granted inside a namespace go with it, so these are cluster-wide.
     controller = start_controller(home="default", namespace=namespace)
     world.running()

@@ -109,7 +109,8 @@ def test_a_refused_request_is_shown_and_does_not_walk_the_catalog(world, cloud, 
     world.backend()
     world.fleet(resources={"gpu": "1.."}, image="no-such-image")
     world.reason("LaunchFailing", says="image")
-    assert len({(call.request.json["size"], call.request.json["region"]) for call in cloud.calls_to(CREATE)}) == 1
+    sent = [call.request.json for call in cloud.calls_to(CREATE)]
+    assert len({(body["size"], body["region"]) for body in sent}) == 1
     world.edit(image=None)
     world.ready()
 

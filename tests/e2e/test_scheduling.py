@@ -176,7 +176,7 @@ def test_manual_scale_down_removes_nothing(world, cloud, controller):
     assert len(cloud.machines()) == 1 and cloud.machines_made == 2
 
 
-def test_an_infiniband_pair_that_crusoe_cannot_complete_ends_on_nebius(world, new_cloud, controller):
+def test_an_infiniband_pair_that_crusoe_lacks_ends_on_nebius(world, new_cloud, controller):
     crusoe, nebius = new_cloud("crusoe"), new_cloud("nebius")
     before = crusoe.inventory()
     crusoe.go_out_of_stock(launch=2)

@@ -104,6 +104,9 @@ class ControlPlane(Access):
     def __exit__(self, *_: object) -> None:
         self._stop(*self._processes)
 
+    def pid_of(self, program: str) -> int:
+        return self._processes[program].pid
+
     def stop_apiserver(self) -> None:
         """Kills the API server, as a crash would."""
         self._stop("kube-apiserver")

@@ -10,7 +10,7 @@ QUICK = {"pollInterval": "500ms", "settleTime": "1s", "requestsPerMinute": 0}
 
 
 class World:
-    """`cloud` is an emulator; its first account is the Backend `do` unless a test says otherwise."""
+    """`cloud` is an emulator; by default its first account is the Backend `do`."""
 
     def __init__(self, kube: Kube, cloud: Any):
         self.kube, self.cloud = kube, cloud
