@@ -83,7 +83,8 @@ spec:
                 type:
                   description: The cloud. It cannot be changed.
                   type: string
-                  enum: [digitalocean, crusoe, cloudrift, nebius, aws, gcp, verda, local, datacrunch]
+                  enum: [digitalocean, crusoe, cloudrift, nebius, aws, gcp, azure, oci, verda,
+                    local, datacrunch]
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: type cannot be changed; make another Backend
@@ -463,6 +464,93 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 512
+                azure:
+                  description: Settings of a Backend of type azure.
+                  type: object
+                  required: [subscriptionID, resourceGroup]
+                  properties:
+                    tenantID:
+                      description: >-
+                        Id or domain of the Microsoft Entra tenant. Required with a Secret; the
+                        pod's identity brings its own.
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                    subscriptionID:
+                      description: Id of the subscription that is billed.
+                      type: string
+                      minLength: 1
+                      maxLength: 64
+                    resourceGroup:
+                      description: >-
+                        An existing resource group, which holds everything that is made, in any
+                        region.
+                      type: string
+                      minLength: 1
+                      maxLength: 90
+                    subnets:
+                      description: >-
+                        The subnet for new machines in each region, as a map from a region, such
+                        as eastus, to a subnet's resource id, GROUP/NETWORK/SUBNET or NETWORK/SUBNET.
+                        In a region that is not named, a virtual network is made.
+                      type: object
+                      maxProperties: 128
+                      additionalProperties:
+                        type: string
+                        minLength: 1
+                        maxLength: 512
+                    publicIPs:
+                      description: >-
+                        Whether machines get a public address; true if left out. With false, only
+                        the regions in subnets are used, and each subnet needs its own way out,
+                        such as a NAT gateway.
+                      type: boolean
+                oci:
+                  description: Settings of a Backend of type oci.
+                  type: object
+                  properties:
+                    compartmentID:
+                      description: >-
+                        OCID of the compartment that holds all that is made. Left out, the tenancy's
+                        root.
+                      type: string
+                      minLength: 1
+                      maxLength: 255
+                    region:
+                      description: >-
+                        Any region that the tenancy subscribes to, which is asked for the others.
+                        Left out, those of spec.regions and subnets are tried, then the pod's,
+                        then us-ashburn-1.
+                      type: string
+                      pattern: ^[a-z0-9-]+$
+                      maxLength: 63
+                    subnets:
+                      description: >-
+                        The subnet for new machines in each region, as a map from a region, such
+                        as us-ashburn-1, to a subnet's OCID. In a region that is not named, a
+                        network is made.
+                      type: object
+                      maxProperties: 128
+                      additionalProperties:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                    gpuImages:
+                      description: >-
+                        The image for GPU machines in each region, as a map from a region to an
+                        image's OCID. A Fleet's image wins over it. Left out, Oracle's newest
+                        Ubuntu 22.04 for the shape is used.
+                      type: object
+                      maxProperties: 128
+                      additionalProperties:
+                        type: string
+                        minLength: 1
+                        maxLength: 255
+                    publicIPs:
+                      description: >-
+                        Whether machines get a public address; true if left out. A private subnet
+                        never gives one.
+                      type: boolean
               x-kubernetes-validations:
                 - rule: '!has(self.digitalocean) || self.type == ''digitalocean'''
                   message: digitalocean is only for a Backend of type digitalocean
@@ -476,6 +564,10 @@ spec:
                   message: aws is only for a Backend of type aws
                 - rule: '!has(self.gcp) || self.type == ''gcp'''
                   message: gcp is only for a Backend of type gcp
+                - rule: '!has(self.azure) || self.type == ''azure'''
+                  message: azure is only for a Backend of type azure
+                - rule: '!has(self.oci) || self.type == ''oci'''
+                  message: oci is only for a Backend of type oci
             status:
               description: What the controller has observed.
               type: object
