@@ -2,7 +2,7 @@
  * The drivers of the fake cloud, linked in place of the real table.
  *
  *   plain     one call makes a machine, and a second call makes another
- *   token     a create can be repeated; lists are by region; a group is an object
+ *   token     a create can be repeated; lists are by region; it has groups and kept volumes
  *   stepped   a disk, then the machine, then a call to finish; and a key for the whole Backend
  */
 #include "backends/driver.h"
@@ -249,6 +249,9 @@ static int order_machine(struct cloud *c, const struct launch *launch, struct ma
 static int create_at_once(struct cloud *c, const struct launch *launch, struct machine *machine,
                           struct err *err)
 {
+    EACH(volume, launch->startup->volumes)
+        if (!machine->id && ensure_part(c, PART_DISK, volume->cloud_name, machine->region, err) < 0)
+            return -1;
     if (!machine->id && order_machine(c, launch, machine, 0, err) < 0)
         return -1;
     machine->launching = false;
@@ -367,7 +370,10 @@ static const struct driver drivers[] = {
     {
         COMMON_FIELDS,
         .name = "token",
-        .traits = { .repeatable_create = true, .private_network = true, .regional_quota = true },
+        .traits = { .repeatable_create = true,
+                    .private_network = true,
+                    .volumes = true,
+                    .regional_quota = true },
         .regions = list_regions,
         .create = create_at_once,
         .destroy = destroy_machine,

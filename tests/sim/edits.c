@@ -1,4 +1,5 @@
 /* What users do. */
+#include "base/timestamp.h"
 #include "reconcilers/api/names.h"
 #include "tests/sim/manifests.h"
 #include "tests/sim/oracle.h"
@@ -101,6 +102,23 @@ static void change_policy(void)
 static void ask_for_repair(void)
 {
     set_fleet_field("health", json_pack("{s:s}", "replaceAfter", "30s"));
+}
+
+static void expire(void)
+{
+    int64_t wall_ms = clock_wall_ms() + chance_delay_ms(MINUTE_MS);
+    set_fleet_field("expiresAt", json_string(timestamp_format(wall_ms).text));
+}
+
+static void change_scale_down(void)
+{
+    set_fleet_field("scaleDown", word_or_none(70, "Manual"));
+}
+
+static void narrow_backend(void)
+{
+    json_t *regions = json_pack("[s]", region_names[chance_below(REGIONS)]);
+    set_field(KIND_BACKEND, &manifests.backends[any_backend()], "regions", regions);
 }
 
 static void limit_batch(void)
@@ -229,6 +247,9 @@ static const struct turn turns[] = {
     { "change the placement", 3, change_placement },
     { "change the deletion policy", 4, change_policy },
     { "ask for repairs", 2, ask_for_repair },
+    { "set an expiry", 1, expire },
+    { "change scaleDown", 1, change_scale_down },
+    { "narrow a Backend's regions", 2, narrow_backend },
     { "limit a batch", 1, limit_batch },
     { "limit a Fleet", 4, limit_fleet },
     { "limit a Backend", 5, limit_backend },

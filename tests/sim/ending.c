@@ -21,11 +21,9 @@ static void stop_faults(void)
                                        .most_list_lag_ms = estate.weather.most_list_lag_ms };
     apiserver.failure_percent = 0;
     for (struct account_truth *account = estate.accounts; account < estate.accounts + ACCOUNTS;
-         account++) {
-        *account = (struct account_truth){ .token = account->token, .quota = PLENTY };
-        for (int i = 0; i < REGIONS * TYPES; i++)
-            account->stock[i / TYPES][i % TYPES] = PLENTY;
-    }
+         account++)
+        account->down_until_ms = account->throttled_until_ms = account->deletes_refused_until_ms =
+            account->lists_short_until_ms = 0;
     EACH(vm, &estate.vms) {
         (*vm)->running_ms = min64((*vm)->running_ms, clock_mono_ms() + 20 * SECOND_MS);
         if ((*vm)->fate == MACHINE_STOPPED)
@@ -36,11 +34,11 @@ static void stop_faults(void)
 static void lift_limits(void)
 {
     for (int i = 0; i < manifests.fleet_count; i++)
-        manifest_edit(&manifests.fleets[i], "{s:{s:n, s:n, s:n, s:n}}", "spec", "paused",
-                      "maxHourlyCost", "deletionPolicy", "regions");
+        manifest_edit(&manifests.fleets[i], "{s:{s:n, s:n, s:n, s:n, s:n, s:n}}", "spec", "paused",
+                      "expiresAt", "scaleDown", "maxHourlyCost", "deletionPolicy", "regions");
     for (int i = 0; i < manifests.backend_count; i++)
-        manifest_edit(&manifests.backends[i], "{s:{s:n}, s:{s:n}}", "spec", "limits", "metadata",
-                      "annotations");
+        manifest_edit(&manifests.backends[i], "{s:{s:n, s:n}, s:{s:n}}", "spec", "limits",
+                      "regions", "metadata", "annotations");
     manifest_edit(&manifests.cluster, "{s:{s:n}}", "spec", "maxHourlyCost");
 }
 
@@ -128,11 +126,31 @@ static const char *unsettled(void)
     return key ? key : unready_instance();
 }
 
+/* While stock is short, a group that cannot be completed holds no machine for long. */
+static void check_all_or_nothing(void)
+{
+    const int64_t long_ms = BOOT_TIMEOUT_MS + 2 * MINUTE_MS;
+    world_run_for(long_ms);
+    EACH(at, &estate.vms) {
+        const struct vm *vm = *at;
+        if (vm_is_live(vm) && vm->created_ms + long_ms < clock_mono_ms() &&
+            instance_is_in_partial_group(instance_of_machine(vm->name)))
+            oracle_fail("placement", "machine %s, %s, waits for the rest of its group", vm->id,
+                        vm->name);
+    }
+}
+
 /* Ready may be out of date, so it has to last through a few polls. */
 void ending_converge(void)
 {
     stop_faults();
     lift_limits();
+    tend(false);
+    if (objects_of(KIND_GROUP)->len && !is_deadlocked() && chance_percent(50))
+        check_all_or_nothing();
+    for (int account = 0; account < ACCOUNTS; account++)
+        estate_stock_up(account, 0);
+
     int64_t deadline_ms = clock_mono_ms() + PATIENCE_MS;
     for (int64_t calm_ms = 0, step_ms = 30 * SECOND_MS; calm_ms < REST_MS && !oracle_finding();) {
         if (calm_ms == 0)
@@ -255,7 +273,11 @@ void ending_tear_down(void)
     EACH(vm, &estate.vms)
         if (vm_exists(*vm) != (*vm)->is_stranger)
             oracle_fail("no leak", "machine %s, %s, is left", (*vm)->id, (*vm)->name);
-    EACH(thing, &estate.things)
-        if (!thing->is_gone && !strstr(thing->name, "-other-"))
+    EACH(thing, &estate.things) {
+        struct marks marks;
+        marks_parse(thing->name, &marks);
+        if (!thing->is_gone && text_equal(marks.scope.owner, OWNER) &&
+            marks.form != MARKS_KEPT_VOLUME)
             oracle_fail("no leak", "the part %s is left", thing->name);
+    }
 }

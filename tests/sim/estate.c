@@ -26,6 +26,15 @@ void estate_reset(void)
     estate = (struct estate){ 0 };
 }
 
+void estate_stock_up(int account, int short_percent)
+{
+    estate.accounts[account].quota = PLENTY;
+    for (int region = 0; region < REGIONS; region++)
+        for (int type = 0; type < TYPES; type++)
+            estate.accounts[account].stock[region][type] =
+                chance_percent(short_percent) ? chance_below(3) : PLENTY;
+}
+
 int64_t estate_price(int account, int region, int type, bool spot)
 {
     int64_t cents = 100 + 100 * type + 30 * region + 20 * account;

@@ -76,6 +76,8 @@ extern struct estate estate;
 extern const char *const region_names[REGIONS], *const type_names[TYPES];
 
 void estate_reset(void);
+/* Lifts the quota, and leaves so many of the places short of stock. */
+void estate_stock_up(int account, int short_percent);
 /* In millionths of a dollar. */
 int64_t estate_price(int account, int region, int type, bool spot);
 

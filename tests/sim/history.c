@@ -43,6 +43,11 @@ int64_t history_horizon_ms(void)
     return horizon_ms <= silent_until_ms ? silent_from_ms : horizon_ms;
 }
 
+bool history_is_recent(int64_t wall_ms)
+{
+    return wall_ms + SECOND_MS - clock_wall_ms() + clock_mono_ms() >= history_horizon_ms();
+}
+
 void history_note_silence(int64_t until_ms)
 {
     silent_from_ms = history_horizon_ms();
@@ -86,6 +91,14 @@ double versions_most(const struct versions *versions, const char *path, double a
     EACH(version, versions)
         most = fmax(most, json_number_at(*version, path, absent));
     return most;
+}
+
+bool versions_any(const struct versions *versions, bool (*holds)(const json_t *object))
+{
+    EACH(version, versions)
+        if (holds(*version))
+            return true;
+    return false;
 }
 
 bool versions_say(const struct versions *versions, const char *path, const char *text)

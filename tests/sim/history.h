@@ -18,6 +18,8 @@ void history_record(const struct change *change);
 void history_note_silence(int64_t until_ms);
 /* The time from which versions count. */
 int64_t history_horizon_ms(void);
+/* Whether a wall time, which may have been rounded down to a second, is past that. */
+bool history_is_recent(int64_t wall_ms);
 
 /* The present version, if there is one, and the recent ones. A NULL key gives every object's. */
 struct versions versions_of(enum kind kind, const char *key);
@@ -26,5 +28,6 @@ void versions_clear(struct versions *versions);
 /* Of a number in the versions, where `absent` stands in if it is not set. */
 double versions_least(const struct versions *versions, const char *path, double absent);
 double versions_most(const struct versions *versions, const char *path, double absent);
+bool versions_any(const struct versions *versions, bool (*holds)(const json_t *object));
 /* Whether any version has this string. */
 bool versions_say(const struct versions *versions, const char *path, const char *text);

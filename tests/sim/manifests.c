@@ -2,6 +2,7 @@
 
 #include "base/duration.h"
 #include "base/encode.h"
+#include "base/text.h"
 #include "kube/object.h"
 #include "tests/sim/world/apiserver.h"
 #include "tests/sim/world/chance.h"
@@ -39,6 +40,11 @@ static json_t *invent_fleet(const char *name)
         json_object_set_new(spec, "backends",
                             json_pack("[s, s*]", backend_names[0],
                                       manifests.backend_count > 1 ? backend_names[1] : NULL));
+    if (text_equal(json_string_at(manifests.backends[0], "spec.type"), "token") &&
+        chance_percent(25))
+        json_object_set_new(spec, "volumes",
+                            json_pack("[{s:s, s:s, s:s, s:s}]", "name", "data", "size", "10GB",
+                                      "mountPath", "/data", "reclaimPolicy", "Retain"));
     json_set_text(spec, "placement", chance_percent(25) ? "Cluster" : NULL);
     json_set_text(spec, "spotPolicy", chance_percent(25) ? "Any" : NULL);
     json_set_text(spec, "cluster", chance_percent(25) ? CLUSTER_NAME : NULL);

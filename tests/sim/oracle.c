@@ -165,13 +165,17 @@ static void check_no_double(const struct vm *made)
     }
 }
 
+static bool is_new(const json_t *object)
+{
+    return history_is_recent(
+        timestamp_or_zero(json_string_at(object, "metadata.creationTimestamp")));
+}
+
 /* A machine that was taken back a moment ago was not rented under the ceiling. */
 static bool counts_against_ceilings(const struct vm *vm, const json_t *instance)
 {
-    int64_t made_ms = timestamp_or_zero(json_string_at(instance, "metadata.creationTimestamp"));
-    int64_t horizon_ms = history_horizon_ms() - clock_mono_ms() + clock_wall_ms();
     return instance && !vm->was_hidden && (is_recorded_in(vm, instance) || !has_twin(vm)) &&
-           !(json_at(instance, "spec.takenBack") && made_ms + SECOND_MS >= horizon_ms);
+           !(json_at(instance, "spec.takenBack") && is_new(instance));
 }
 
 static void check_ceiling(enum kind kind, const char *key, const char *path, double used)
@@ -217,6 +221,8 @@ void oracle_judge_rental(struct vm *vm)
         vm->forgotten_ms = clock_mono_ms();
         vm->was_hidden = true;
     }
+    if (!launch_is_allowed(vm->fleet, vm->account))
+        oracle_fail("restraint", "machine %s, %s, is rented against orders", vm->id, vm->name);
     check_no_double(vm);
     check_ceilings(vm);
 }
@@ -249,10 +255,7 @@ static bool is_orphan_to_delete(const struct vm *vm)
     AUTO_CLEAR(versions)
     struct versions backends = versions_of(KIND_BACKEND, backend_keys[vm->account]);
     const json_t *fleet = object_get(KIND_FLEET, fleet_keys[vm->fleet]);
-    int64_t made_ms = timestamp_or_zero(json_string_at(fleet, "metadata.creationTimestamp"));
-    bool is_fleet_new =
-        made_ms + SECOND_MS - clock_wall_ms() + clock_mono_ms() >= history_horizon_ms();
-    return vm->forgotten_ms && !vm->is_retained && (!fleet || is_fleet_new) &&
+    return vm->forgotten_ms && !vm->is_retained && (!fleet || is_new(fleet)) &&
            versions_say(&backends, "spec.orphanPolicy", "Delete") &&
            clock_mono_ms() >= oracle.fleet_went_ms[vm->fleet] + ORPHAN_GRACE_MS;
 }
@@ -272,4 +275,6 @@ void oracle_judge_part_removal(const struct thing *thing)
     struct marks marks;
     if (!marks_parse(thing->name, &marks) || !text_equal(marks.scope.owner, OWNER))
         oracle_fail("no wrong delete", "the part %s is not ours", thing->name);
+    else if (marks.form == MARKS_KEPT_VOLUME)
+        oracle_fail("no wrong delete", "the volume %s was to be kept", thing->name);
 }

@@ -36,10 +36,7 @@ static void add_strangers(int account)
 static void set_up_cloud(void)
 {
     for (int i = 0; i < ACCOUNTS; i++) {
-        estate.accounts[i].quota = PLENTY;
-        for (int place = 0; place < REGIONS * TYPES; place++)
-            estate.accounts[i].stock[place / TYPES][place % TYPES] =
-                chance_percent(20) ? chance_below(3) : PLENTY;
+        estate_stock_up(i, 20);
         if (chance_percent(20))
             add_strangers(i);
     }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "reconcilers/api/names.h"
 #include "tests/sim/history.h"
 #include "tests/sim/manifests.h"
@@ -64,10 +65,7 @@ static bool retains(const json_t *fleet)
 static bool any_is_deleting(enum kind kind)
 {
     AUTO_CLEAR(versions) struct versions versions = versions_of(kind, NULL);
-    EACH(version, &versions)
-        if (object_is_deleting(*version))
-            return true;
-    return false;
+    return versions_any(&versions, object_is_deleting);
 }
 
 static bool are_crds_going(void)
@@ -143,7 +141,15 @@ static bool is_due_for_update(const json_t *instance, const struct versions *fle
            count_siblings(instance, true) - 1 >= needed;
 }
 
-static bool is_of_partial_group(const json_t *instance)
+bool instance_is_in_partial_group(const json_t *instance)
+{
+    const json_t *group = object_get(KIND_GROUP, fleet_keys[fleet_of_instance(instance)]);
+    return json_at(instance, "spec.group") && group &&
+           !json_bool_at(group, "spec.takenBack", false) &&
+           !json_bool_at(group, "status.wasWhole", false) && !instance_is_abandoned(instance);
+}
+
+static bool may_go_with_its_group(const json_t *instance)
 {
     AUTO_CLEAR(versions)
     struct versions groups = versions_of(KIND_GROUP, fleet_keys[fleet_of_instance(instance)]);
@@ -158,24 +164,54 @@ static bool is_annotated(const json_t *object, const char *annotation)
     return json_object_get(json_at(object, "metadata.annotations"), annotation) != NULL;
 }
 
-static bool is_paused(const struct versions *fleets)
+static bool is_running(const json_t *fleet)
 {
-    EACH(fleet, fleets)
-        if (!json_bool_at(*fleet, "spec.paused", false))
-            return false;
-    return true;
+    return !json_bool_at(fleet, "spec.paused", false) && !object_is_deleting(fleet);
+}
+
+static bool has_expired(const json_t *fleet)
+{
+    int64_t expires_ms = timestamp_or_zero(json_string_at(fleet, "spec.expiresAt"));
+    return expires_ms && expires_ms <= clock_wall_ms();
+}
+
+static bool scales_down_by_itself(const json_t *fleet)
+{
+    return !text_equal(json_string_at(fleet, "spec.scaleDown"), "Manual");
+}
+
+static bool may_launch(const json_t *fleet)
+{
+    int64_t expires_ms = timestamp_or_zero(json_string_at(fleet, "spec.expiresAt"));
+    return is_running(fleet) && (!expires_ms || history_is_recent(expires_ms));
+}
+
+static bool is_open(const json_t *backend)
+{
+    return !is_annotated(backend, ANNOTATION_PAUSED) && !object_is_deleting(backend);
+}
+
+bool launch_is_allowed(int fleet, int backend)
+{
+    AUTO_CLEAR(versions) struct versions fleets = versions_of(KIND_FLEET, fleet_keys[fleet]);
+    AUTO_CLEAR(versions)
+    struct versions backends = versions_of(KIND_BACKEND, backend_keys[backend]);
+    return versions_any(&fleets, may_launch) && versions_any(&backends, is_open);
 }
 
 static const char *cause_of_dismissal(const json_t *instance)
 {
     AUTO_CLEAR(versions) struct versions fleets = fleet_versions(instance);
-    if (is_paused(&fleets))
+    if (!versions_any(&fleets, is_running))
         return NULL;
-    if (is_of_partial_group(instance))
+    if (versions_any(&fleets, has_expired))
+        return "its Fleet has expired";
+    if (may_go_with_its_group(instance))
         return "its group is not whole";
     if (is_annotated(instance, ANNOTATION_PROTECT))
         return NULL;
-    if (count_siblings(instance, false) > versions_least(&fleets, "spec.nodes", 1))
+    if (count_siblings(instance, false) > versions_least(&fleets, "spec.nodes", 1) &&
+        versions_any(&fleets, scales_down_by_itself))
         return "it is surplus";
     return is_due_for_update(instance, &fleets) ? "it is outdated" : NULL;
 }

@@ -10,12 +10,17 @@
 void warrants_reset(void);
 void warrants_observe(const struct change *change);
 
+/* Neither is paused or being deleted, and the Fleet has not expired. */
+bool launch_is_allowed(int fleet, int backend);
 /* Whether the Instance of this machine was deleted for a good reason. */
 bool warrant_exists(const char *machine_name);
 /* Whether the Instance's Fleet asks for its machines to stay. */
 bool instance_is_retained(const json_t *instance);
 /* Whether the Instance has lost the Fleet that made it, or the CRDs are being removed. */
 bool instance_is_abandoned(const json_t *instance);
+
+/* Whether it is in a PlacementGroup that has never had all its machines. Takes NULL. */
+bool instance_is_in_partial_group(const json_t *instance);
 
 /* The number of the Instance's Fleet. */
 int fleet_of_instance(const json_t *instance);

@@ -2,7 +2,7 @@
 
 #include "backends/cloud_private.h"
 #include "base/text.h"
-#include "tests/sim/estate.h"
+#include "tests/sim/oracle.h"
 #include "tests/sim/world/chance.h"
 #include "tests/sim/world/timeline.h"
 #include "tests/sim/world/world.h"
@@ -27,6 +27,8 @@ int wire_send(struct exchange *exchange, struct err *err)
 {
     if (exchange->is_change && cloud_begin_change(exchange->cloud, err) < 0)
         return -1;
+    if (exchange->is_change && !controller_holds_lease())
+        oracle_fail("restraint", "%s is sent without the Lease", exchange->what);
     cloud_tally_call();
     estate.changes += exchange->is_change;
 

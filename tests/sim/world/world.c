@@ -29,10 +29,15 @@ static struct world {
     int steps_at_once;
 } world;
 
+bool controller_holds_lease(void)
+{
+    return !world.is_killed && clock_mono_ms() >= world.lease_lost_until_ms;
+}
+
 static bool is_leader(void *context)
 {
     (void)context;
-    return !world.is_killed && clock_mono_ms() >= world.lease_lost_until_ms;
+    return controller_holds_lease();
 }
 
 static void start_controller(void)

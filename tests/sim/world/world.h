@@ -30,6 +30,7 @@ bool world_run_until(bool (*is_done)(void *context), void *context, int64_t most
 /* From this instant no call of this controller has an effect. Another starts after the delay. */
 void controller_kill(int64_t down_ms);
 bool controller_is_killed(void);
+bool controller_holds_lease(void);
 /* The Lease is not renewed for so long, but nobody else takes it. */
 void controller_lose_lease(int64_t duration_ms);
 
