@@ -67,6 +67,14 @@ void note_sentence(struct controller *ctl, const struct instance *instance, enum
         stored->note.sentence = sentence;
 }
 
+void note_failing(struct controller *ctl, const struct instance *instance, int64_t at_ms)
+{
+    LOCK(&ctl->mutex);
+    struct stored_note *stored = note_to_edit(ctl, instance);
+    if (stored)
+        stored->note.failing_at_ms = at_ms;
+}
+
 bool note_health(struct controller *ctl, const struct instance *instance, enum health health,
                  const char *output, const char *host_key)
 {

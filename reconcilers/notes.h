@@ -26,6 +26,7 @@ struct note {
     bool left_nothing;  /* everything that was made for it is confirmed gone */
     enum sentence sentence;
     enum health health;
+    int64_t failing_at_ms; /* when the last look began, if it showed the machine to fail; else 0 */
 };
 
 /* All zero if there is none. */
@@ -35,6 +36,7 @@ void note_made(struct controller *ctl, const char *machine_name, const struct of
 void note_sent(struct controller *ctl, const struct instance *instance, bool has_sent);
 void note_left_nothing(struct controller *ctl, const struct instance *instance);
 void note_sentence(struct controller *ctl, const struct instance *instance, enum sentence sentence);
+void note_failing(struct controller *ctl, const struct instance *instance, int64_t at_ms);
 /* Returns whether that is news. A NULL host key leaves the one that was noted. */
 bool note_health(struct controller *ctl, const struct instance *instance, enum health health,
                  const char *output, const char *host_key);

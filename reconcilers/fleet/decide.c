@@ -78,7 +78,7 @@ static void remove_unhealthy(const struct fleet_facts *f, struct roster *roster)
         return;
     EACH(member, roster)
         if (member_is_active(member) && !member->is_protected && member->unhealthy_ms != NEVER_MS &&
-            member->unhealthy_ms >= f->replace_after_ms)
+            member->unhealthy_ms >= f->replace_after_ms && !member->is_unconfirmed)
             member->removal = REMOVAL_UNHEALTHY;
 }
 

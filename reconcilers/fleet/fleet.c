@@ -66,6 +66,20 @@ static void mark_stranded_launches(struct pass *pass)
     }
 }
 
+/* A stored phase may date from before an outage or a restart, and the machine be well again. */
+static void mark_unconfirmed_failures(struct pass *pass)
+{
+    EACH(member, &pass->roster) {
+        if (member->unhealthy_ms == NEVER_MS)
+            continue;
+        const struct account *account =
+            account_list_find(&pass->accounts, member->instance->backend_key);
+        member->is_unconfirmed =
+            !account || !account->is_reachable ||
+            note_get(pass->ctl, member->instance).failing_at_ms < account->inventory->began_ms;
+    }
+}
+
 /* Whether a new machine would fit under the ceilings in place of an outdated one. */
 static bool can_afford_replacement(struct pass *pass)
 {
@@ -167,6 +181,7 @@ static int act(struct pass *pass)
         if (!is_recovered)
             candidate_list_clear(&pass->candidates);
         mark_stranded_launches(pass);
+        mark_unconfirmed_failures(pass);
     }
 
     struct fleet_facts facts = gather_facts(pass);

@@ -25,6 +25,7 @@ struct member {
     bool is_unobserved; /* taken back, and not yet looked at */
     bool is_outdated, is_protected, goes_first;
     int64_t unhealthy_ms; /* how long it has been NotReady, or NEVER_MS */
+    bool is_unconfirmed;  /* NotReady, but not by the last look at its cloud */
     /* Its launch cannot go on where it is: its cloud is down, or its placement is given up. */
     bool is_stranded;
 

@@ -29,6 +29,10 @@ static enum finding report_unready(struct run *run, const char *what, const char
     run_report(run, was_ready ? PHASE_NOT_READY : PHASE_PROVISIONING,
                was_ready ? REASON_MACHINES_NOT_READY : REASON_PROVISIONING, "%s%s%s", what,
                text_is_empty(detail) ? "" : ": ", text_or(detail, ""));
+    if (was_ready && run->fleet && run->fleet->replace_after_ms != NEVER_MS) {
+        note_failing(run->ctl, run->instance, run->attempt->observed_ms);
+        queue_fleet(run->ctl, run->instance->fleet_key, 0);
+    }
     return FINDING_BAD;
 }
 
@@ -189,6 +193,8 @@ static void report_ready(struct run *run)
 void judge_machine(struct run *run)
 {
     record_addresses(run);
+    if (run->note.failing_at_ms)
+        note_failing(run->ctl, run->instance, 0);
     if (judge_state(run) != FINDING_GOOD)
         return;
     enum finding checks = judge_checks(run);
