@@ -246,7 +246,7 @@ static const struct turn turns[] = {
     { "change the regions", 2, change_regions },
     { "change the placement", 3, change_placement },
     { "change the deletion policy", 4, change_policy },
-    { "ask for repairs", 2, ask_for_repair },
+    { "ask for repairs", 4, ask_for_repair },
     { "set an expiry", 1, expire },
     { "change scaleDown", 1, change_scale_down },
     { "narrow a Backend's regions", 2, narrow_backend },

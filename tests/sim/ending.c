@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "tests/sim/manifests.h"
 #include "tests/sim/oracle.h"
+#include "tests/sim/plot.h"
 #include "tests/sim/warrants.h"
 #include "tests/sim/world/apiserver.h"
 #include "tests/sim/world/chance.h"
@@ -26,8 +27,7 @@ static void stop_faults(void)
             account->lists_short_until_ms = 0;
     EACH(vm, &estate.vms) {
         (*vm)->running_ms = min64((*vm)->running_ms, clock_mono_ms() + 20 * SECOND_MS);
-        if ((*vm)->fate == MACHINE_STOPPED)
-            (*vm)->fate = MACHINE_RUNNING;
+        vm_power_on(*vm);
     }
 }
 
@@ -70,6 +70,13 @@ static void delete_all(enum kind kind)
 /* Rightly so: what is deleted stays while it is used, and a group does not leave its place. */
 static bool is_deadlocked(void)
 {
+    /* Only a restore can record a machine in another group than its own. */
+    EACH(vm, &estate.vms) {
+        const char *group = json_string_at(instance_of_machine((*vm)->name), "spec.group");
+        if (vm_is_live(*vm) && (*vm)->group && group && !text_equal(group, (*vm)->group) &&
+            restores_happened())
+            return true;
+    }
     MAP_EACH(entry, objects_of(KIND_GROUP))
         if (text_equal(
                 json_string_at(object_get(KIND_FLEET, entry->key), "status.conditions.0.reason"),

@@ -88,6 +88,15 @@ bool vm_is_live(const struct vm *vm)
     return vm->gone_ms == NOT_DUE;
 }
 
+void vm_power_on(struct vm *vm)
+{
+    if (vm->fate != MACHINE_STOPPED)
+        return;
+    trace("machine %s is powered on", vm->id);
+    vm->fate = MACHINE_RUNNING;
+    vm->running_ms = clock_mono_ms();
+}
+
 struct vm *vm_by_chance(void)
 {
     struct vm *chosen = NULL;

@@ -38,6 +38,7 @@ struct vm {
 
     /* The oracle's. */
     bool was_ready, was_stopped;
+    bool is_due_for_repair;
     bool was_hidden;      /* a list lacked it when nothing else could have shown it */
     bool is_retained;     /* its user asked for it to stay */
     int64_t forgotten_ms; /* since when no Instance has had its name, or 0 */
@@ -88,6 +89,7 @@ enum machine_state vm_state(const struct vm *vm);
 bool vm_exists(const struct vm *vm);
 /* It exists, and nobody has deleted it. */
 bool vm_is_live(const struct vm *vm);
+void vm_power_on(struct vm *vm);
 /* A live machine of ours, or NULL. */
 struct vm *vm_by_chance(void);
 

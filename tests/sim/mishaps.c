@@ -10,10 +10,17 @@
 #include "tests/sim/world/world.h"
 
 static struct backup backup;
+static bool was_restored;
 
 void mishaps_reset(void)
 {
     backup_clear(&backup);
+    was_restored = false;
+}
+
+bool restores_happened(void)
+{
+    return was_restored;
 }
 
 static struct account_truth *any_account(void)
@@ -74,6 +81,20 @@ static void machine_fails(void)
     trace("machine %s is %s", vm->id, !vm_exists(vm) ? "gone" : vm->spot ? "preempted" : "stopped");
 }
 
+/* It is powered off for long enough to be noticed, and is back before the controller is. */
+static void machine_recovers_unseen(void)
+{
+    struct vm *vm = vm_by_chance();
+    if (!vm || vm_state(vm) != MACHINE_RUNNING)
+        return;
+    vm->fate = MACHINE_STOPPED;
+    vm->was_stopped = true;
+    world_run_for(35 * SECOND_MS);
+    controller_kill(MINUTE_MS);
+    vm_power_on(vm);
+    world_run_for(MINUTE_MS);
+}
+
 /* A create that was given up long ago takes effect after all. */
 static void twin_turns_up(void)
 {
@@ -124,6 +145,7 @@ static void etcd_is_restored(void)
     cluster_go_away(5 * SECOND_MS);
     objects_restore(&backup, chance_percent(50));
     watches_break(0, false);
+    was_restored = true;
     for (int account = 0; account < BACKENDS; account++)
         if (estate.accounts[account].token > 0)
             oracle_note_blind(account, NOT_DUE / 2);
@@ -142,6 +164,7 @@ static const struct turn turns[] = {
     { "stock changes", 6, stock_changes },
     { "the quota changes", 2, quota_changes },
     { "a machine fails", 8, machine_fails },
+    { "a machine recovers unseen", 3, machine_recovers_unseen },
     { "a twin turns up", 2, twin_turns_up },
     { "the controller dies", 12, controller_dies },
     { "the Lease is lost", 3, lease_is_lost },

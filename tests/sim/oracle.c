@@ -13,6 +13,7 @@
 
 /* How long after a cloud is back the controller's back-off may keep it from noticing. */
 #define RECOVERY_MS (2 * MINUTE_MS)
+#define POLL_MS (30 * SECOND_MS)
 
 static struct oracle {
     char *finding;
@@ -89,6 +90,14 @@ static void observe_instance_gone(struct vm *vm, const struct change *change)
                     vm->name);
 }
 
+/* Only a machine that the last poll can have shown to be down. */
+static bool needs_repair(const struct vm *vm)
+{
+    AUTO_CLEAR(versions) struct versions fleets = versions_of(KIND_FLEET, fleet_keys[vm->fleet]);
+    return versions_say(&fleets, "spec.health.replaceAfter", "30s") &&
+           (vm_state(vm) != MACHINE_RUNNING || vm->running_ms + POLL_MS >= history_horizon_ms());
+}
+
 static void observe_instance(const struct change *change)
 {
     const json_t *instance = change->after ? change->after : change->before;
@@ -97,6 +106,8 @@ static void observe_instance(const struct change *change)
         struct vm *vm = *at;
         if (!text_equal(vm->name, name))
             continue;
+        if (object_is_deleting(change->after) && !object_is_deleting(change->before))
+            vm->is_due_for_repair |= needs_repair(vm);
         if (!change->after) {
             observe_instance_gone(vm, change);
         } else if (is_recorded_in(vm, instance)) {
@@ -139,6 +150,10 @@ void oracle_observe(const struct change *change)
 /* Whether a Fleet could not be expected to find a machine that no Instance stands for. */
 static bool is_out_of_sight(const struct vm *lost, const struct vm *made)
 {
+    AUTO_CLEAR(versions)
+    struct versions backends = versions_of(KIND_BACKEND, backend_keys[lost->account]);
+    if (versions_say(&backends, "spec.regions.0", region_names[1 - lost->region]))
+        return true;
     if (lost->account == made->account)
         return false;
     AUTO_CLEAR(versions) struct versions fleets = versions_of(KIND_FLEET, fleet_keys[made->fleet]);
@@ -245,11 +260,6 @@ static bool has_missed_its_boot(const struct vm *vm)
            (max64(vm->running_ms, vm->finished_ms) >= deadline_ms || vm->was_stopped);
 }
 
-static bool is_due_for_repair(const struct vm *vm)
-{
-    return vm->was_stopped && json_at(manifests.fleets[vm->fleet], "spec.health.replaceAfter");
-}
-
 static bool is_orphan_to_delete(const struct vm *vm)
 {
     AUTO_CLEAR(versions)
@@ -265,7 +275,7 @@ void oracle_judge_deletion(const struct vm *vm)
     bool is_lifeless = vm_state(vm) == MACHINE_FAILED || vm_state(vm) == MACHINE_PREEMPTED;
     if (vm->is_stranger ||
         !(is_lifeless || warrant_exists(vm->name) || is_spare_twin(vm) || has_missed_its_boot(vm) ||
-          is_due_for_repair(vm) || is_orphan_to_delete(vm)))
+          vm->is_due_for_repair || is_orphan_to_delete(vm)))
         oracle_fail("no wrong delete", "machine %s, %s, is destroyed without cause", vm->id,
                     vm->name);
 }

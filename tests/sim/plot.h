@@ -1,6 +1,7 @@
 /* The things that may happen in a story. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct turn {
@@ -18,3 +19,4 @@ struct turns {
 extern const struct turns edits, mishaps;
 
 void mishaps_reset(void);
+bool restores_happened(void);
