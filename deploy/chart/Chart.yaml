@@ -1,0 +1,6 @@
+apiVersion: v2
+name: gpufleet
+description: A Kubernetes controller that rents GPU machines
+type: application
+version: 0.1.0
+appVersion: 0.1.0

@@ -1,0 +1,56 @@
+{{- define "gpufleet.name" -}}
+{{ ternary .Release.Name (printf "%s-gpufleet" .Release.Name) (contains "gpufleet" .Release.Name) }}
+{{- end }}
+
+{{- define "gpufleet.labels" -}}
+app.kubernetes.io/name: gpufleet
+app.kubernetes.io/component: controller
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "gpufleet.metadata" -}}
+name: {{ include "gpufleet.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "gpufleet.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "gpufleet.image" -}}
+{{- if kindIs "string" .Values.image -}}
+{{ .Values.image }}
+{{- else if .Values.image.digest -}}
+{{ .Values.image.repository }}@{{ .Values.image.digest }}
+{{- else -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+{{- end }}
+
+{{/*
+Binds the ClusterRole gpufleet-ROLE to the controller, in `namespace` or else cluster-wide. The name
+holds the release's namespace, since releases in two namespaces may share a name.
+*/}}
+{{- define "gpufleet.binding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if .namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
+metadata:
+  name: {{ .root.Release.Namespace }}:{{ include "gpufleet.name" .root }}:{{ .role }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "gpufleet.labels" .root | nindent 4 }}
+  {{- if .lasting }}
+  # Deleting a namespace deletes its RoleBindings with its Fleets. Without this finalizer the
+  # controller would lose its rights there while the machines are still billed.
+  finalizers: [gpufleet.dev/access]
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: gpufleet-{{ .role }}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gpufleet.name" .root }}
+    namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}

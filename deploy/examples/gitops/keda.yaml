@@ -1,0 +1,33 @@
+# Four machines during the working day, and none at night or at the weekend.
+#
+# `nodes` is left out because KEDA owns it. To take it out of a Fleet that is already running, hand
+# the field over first (docs/gitops.md), or it falls back to 1.
+apiVersion: gpufleet.dev/v1alpha1
+kind: Fleet
+metadata:
+  name: daytime
+spec:
+  resources:
+    gpu: "H100:1"
+  maxHourlyCost: 16
+  drainTimeout: 30m
+---
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata:
+  name: daytime
+spec:
+  scaleTargetRef:
+    apiVersion: gpufleet.dev/v1alpha1
+    kind: Fleet
+    name: daytime
+  minReplicaCount: 0
+  maxReplicaCount: 4
+  triggers:
+    - type: cron
+      metricType: AverageValue
+      metadata:
+        timezone: Europe/Berlin
+        start: 0 8 * * 1-5
+        end: 0 20 * * 1-5
+        desiredReplicas: "4"

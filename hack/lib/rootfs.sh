@@ -1,0 +1,44 @@
+#!/bin/bash
+# Usage: hack/lib/rootfs.sh PROGRAM FOLDER
+#
+# Assembles the image's whole file system in FOLDER, from this Debian or Ubuntu system. The
+# Dockerfile and hack/image both use it.
+set -euo pipefail
+umask 022
+program=$1 root=$2
+
+install -D --strip "$program" "$root/usr/bin/gpufleet"
+install -D -m 644 "$(dirname "$0")/../../LICENSE" "$root/usr/share/doc/gpufleet/copyright"
+
+# ldd lists the loader too. The C library opens libgcc_s by itself, to end a thread.
+needed=$(ldd "$program")
+if grep -E 'not found|lib[a-z]+san\.so' <<<"$needed" >&2; then
+    echo "$program needs the libraries above: give a release build made on this system" >&2
+    exit 1
+fi
+mapfile -t libraries < <(grep -o '/[^ ]*' <<<"$needed")
+libraries+=("$(dirname "$(grep -o '/[^ ]*/libc\.so[^ ]*' <<<"$needed")")/libgcc_s.so.1")
+for library in "${libraries[@]}"; do
+    install -D "$library" "$root$library"
+done
+
+# Each library's licence, and its package's record, which is what vulnerability scanners read.
+mkdir -p "$root/var/lib/dpkg/status.d"
+while read -r package; do
+    name=${package%:*}
+    dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/$name"
+    install -D -m 644 "/usr/share/doc/$name/copyright" "$root/usr/share/doc/$name/copyright"
+done < <(realpath "${libraries[@]}" | sed -E 's|^(/usr)?|*|' | xargs -d '\n' dpkg-query --search |
+    sed -n '/^diversion/!s/: .*//p' | sort -u)
+install -D -m 644 /etc/os-release "$root/etc/os-release"
+
+# The controller loads a root only when it needs one, by its hashed name. These are the
+# distribution's roots alone, without any that were added to this system.
+install -D -m 644 -t "$root/etc/ssl/certs" /usr/share/ca-certificates/mozilla/*.crt
+openssl rehash "$root/etc/ssl/certs"
+
+# The C library has both sources built in, and the container runtime mounts their files.
+echo 'hosts: files dns' >"$root/etc/nsswitch.conf"
+echo 'gpufleet:x:65532:65532::/nonexistent:/nonexistent' >"$root/etc/passwd"
+echo 'gpufleet:x:65532:' >"$root/etc/group"
+mkdir -p "$root/var/cache/gpufleet"

@@ -1,0 +1,180 @@
+"""What Flux, Argo CD and KEDA rely on. None of them runs here: their rules and requests do."""
+
+import itertools
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from deploy import job
+from deploy.history import recording
+from support.kube import condition, manifest
+from support.paths import REPO, tool
+from support.wait import consistently, eventually
+
+EXAMPLES = REPO / "deploy" / "examples" / "gitops"
+KINDS = ["Backend", "Cluster", "Fleet", "Instance", "PlacementGroup"]
+STALLING = {"CredentialsRejected", "AccountChanged", "EndpointNotAllowed", "InvalidSpec",
+            "NoMatchingOffer", "LaunchFailing", "OwnerConflict"}
+ARGO_HEALTH = {"Current": "Healthy", "Failed": "Degraded", "InProgress": "Progressing",
+               "Terminating": "Progressing"}
+
+
+def holds(obj, kind):
+    return condition(obj, kind).get("status") == "True"
+
+
+def kstatus(obj):
+    """The verdict of kstatus on a kind that it does not know. Silence counts as health."""
+    metadata = obj["metadata"]
+    if "deletionTimestamp" in metadata:
+        return "Terminating"
+    seen = obj.get("status", {}).get("observedGeneration", metadata["generation"])
+    if seen != metadata["generation"] or holds(obj, "Reconciling"):
+        return "InProgress"
+    if holds(obj, "Stalled"):
+        return "Failed"
+    return "InProgress" if condition(obj) and not holds(obj, "Ready") else "Current"
+
+
+def lua(value):
+    if isinstance(value, dict):
+        return "{" + ",".join(f"[{lua(key)}]={lua(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "{" + ",".join(map(lua, value)) + "}"
+    if isinstance(value, str):
+        return '"' + "".join(f"\\{byte}" for byte in value.encode()) + '"'
+    return "nil" if value is None else json.dumps(value)
+
+
+def argo_health(kind, objects):
+    """Runs the kind's check on each object, without the string library, as Argo CD does."""
+    checks = yaml.safe_load((EXAMPLES / "argocd-health.yaml").read_text())["data"]
+    script = checks[f"resource.customizations.health.gpufleet.dev_{kind}"]
+    program = f"""
+        for _, obj in ipairs({lua(objects)}) do
+          local health = assert(load({lua(script)}, "health", "t", {{obj=obj, ipairs=ipairs}}))()
+          print(health.status, assert(health.message))
+        end"""
+    output = subprocess.check_output([tool("lua5.4"), "-"], input=program, text=True)
+    return [line.split("\t")[0] for line in output.splitlines()]
+
+
+def live_through_troubles(kube, cloud):
+    def await_verdict(kind, name, verdict):
+        eventually(lambda: kstatus(kube.get(kind, name)) == verdict, f"{name} to be {verdict}")
+
+    def change(**spec):
+        kube.patch("Fleet", "train", {"spec": spec})
+
+    # The order that is least kind: each object comes before what it needs.
+    secret, backend, fleet = job.manifests(cloud, cluster="lab", placement="Cluster",
+                                           maxPrice=0.01, backends=["cloud"])
+    for obj in fleet, manifest("Cluster", "lab"), backend:
+        kube.apply(obj)
+        eventually(lambda: kube.condition(obj["kind"], obj["metadata"]["name"]))
+    kube.apply(secret)
+    await_verdict("Fleet", "train", "Failed")
+    change(maxPrice=None)
+    job.await_ready(kube, 1)
+    await_verdict("Cluster", "lab", "Current")
+    change(nodes=2, paused=True)
+    eventually(lambda: kube.condition("Fleet", "train")["reason"] == "Paused")
+    change(paused=False)
+    job.await_ready(kube, 2)
+
+    kube.patch("Secret", "cloud", {"stringData": {"token": "revoked"}})
+    await_verdict("Backend", "cloud", "Failed")
+    kube.apply(secret)
+    await_verdict("Backend", "cloud", "Current")
+    job.scale(kube, 0)
+    job.release(kube, cloud)
+
+
+def assert_read_rightly(obj):
+    verdict, status = kstatus(obj), obj["status"]
+    assert not (holds(obj, "Reconciling") and holds(obj, "Stalled"))
+    assert holds(obj, "Stalled") == (condition(obj).get("reason") in STALLING)
+    if verdict == "Current":
+        assert holds(obj, "Ready")
+    if verdict == "Current" and obj["kind"] == "Fleet":
+        assert status["readyNodes"] == status["nodes"] == obj["spec"]["nodes"]
+    if verdict == "Current" and obj["kind"] == "Backend":
+        assert status["account"]
+    if verdict == "Current" and obj["kind"] == "Instance":
+        assert status["phase"] == "Ready"
+
+
+def test_kstatus_and_argo_cd_read_every_state_rightly(controller, kube, cloud):
+    with recording(kube, KINDS) as history:
+        live_through_troubles(kube, cloud)
+        eventually(lambda: kstatus(history["Fleet"][-1]) == "Terminating")
+
+    def course(kind):
+        return " ".join(verdict for verdict, _ in itertools.groupby(map(kstatus, history[kind])))
+
+    assert course("Fleet").startswith("InProgress Failed InProgress Current InProgress Current")
+    assert course("Fleet").endswith("InProgress Current Terminating")
+    assert course("Fleet").count("Failed") == 1
+    assert course("Backend").startswith("InProgress Current")
+    assert course("Backend").endswith("Current") and course("Backend").count("Failed") == 1
+
+    for kind, states in history.items():
+        assert kstatus(states[0]) == "InProgress" and "Current" in course(kind), kind
+        for obj, health in zip(states, argo_health(kind, states), strict=True):
+            assert_read_rightly(obj)
+            paused = condition(obj).get("reason") == "Paused" and (
+                obj["status"]["observedGeneration"] == obj["metadata"]["generation"])
+            assert health == ("Suspended" if paused else ARGO_HEALTH[kstatus(obj)]), obj
+
+
+@pytest.mark.parametrize("mode", ["--server-side=true", "--server-side=false"])
+def test_applying_again_shows_no_diff_and_writes_nothing(controller, kube, kubectl, cloud, mode):
+    secret, *objects = job.manifests(cloud, nodes=1, maxPrice=10.5, cluster="lab",
+                                     **cloud.fleet_variants["ingress"])
+    kube.create(secret)
+    text = yaml.safe_dump_all([*objects, manifest("Cluster", "lab", spec={"maxHourlyCost": 20})])
+    kubectl("apply", mode, "-f", "-", stdin=text)
+    job.await_ready(kube, 1)
+    eventually(lambda: kube.get("Cluster", "lab")["status"]["readyNodes"] == 1)
+    eventually(lambda: kube.get("Backend", "cloud")["status"]["instances"] == 1)
+
+    def versions():
+        return {(kind, obj["metadata"]["name"]): obj["metadata"]["resourceVersion"]
+                for kind in [*KINDS, "Secret", "ConfigMap"] for obj in kube.list(kind)}
+
+    def nothing_was_written():
+        assert versions() == before
+
+    before = versions()
+    assert kubectl("diff", mode, "-f", "-", stdin=text).stdout == ""
+    kubectl("apply", mode, "-f", "-", stdin=text)
+    consistently(nothing_was_written, duration=1.5)
+
+
+@pytest.fixture
+def daytime():
+    """The KEDA example's Fleet, which has no `nodes`, and the same as it was before KEDA."""
+    fleet = next(yaml.safe_load_all((EXAMPLES / "keda.yaml").read_text()))
+    return fleet, {**fleet, "spec": {**fleet["spec"], "nodes": 4}}
+
+
+@pytest.mark.parametrize("hands_over, nodes", [(True, 4), (False, 1)])
+def test_nodes_leaves_git_unchanged_only_if_handed_over(kube, daytime, hands_over, nodes):
+    without, before = daytime
+    kube.apply(before, "git")
+    if hands_over:
+        kube.apply(manifest("Fleet", "daytime", spec={"nodes": 4}), "handover")
+    assert kube.apply(without, "git")["spec"]["nodes"] == nodes
+
+    kube.patch("Fleet", "daytime", {"spec": {"replicas": 0}}, "scale")
+    assert kube.apply(without, "git")["spec"]["nodes"] == 0
+
+
+def test_nodes_is_handed_over_from_a_client_side_apply(kube, kubectl, daytime):
+    without, before = map(json.dumps, daytime)
+    kubectl("apply", "-f", "-", stdin=before)
+    kubectl("apply", "set-last-applied", "-f", "-", stdin=without)
+    kubectl("apply", "-f", "-", stdin=without)
+    assert kube.get("Fleet", "daytime")["spec"]["nodes"] == 4

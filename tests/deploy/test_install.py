@@ -1,0 +1,130 @@
+"""Installing, upgrading and uninstalling. No kubelet runs, so a process stands in for the pod."""
+
+import re
+import shutil
+
+import pytest
+
+from deploy import job
+from deploy.chart import CHART, helm, of_kind, pod_of, render
+from support.kube import ApiError, manifest
+from support.paths import REPO
+from support.wait import consistently, eventually
+
+HOME = "gpufleet-system"
+
+
+def changes(cloud):
+    return [call.operation for call in list(cloud.calls) if call.method != "GET"]
+
+
+def await_listing(cloud):
+    """Until the controller has listed the machines twice more, so it has acted on the first."""
+    seen = len(cloud.calls_to("GET /v2/droplets"))
+    eventually(lambda: len(cloud.calls_to("GET /v2/droplets")) >= seen + 2)
+
+
+def account_of_pod(plane, home, path):
+    return plane.write_kubeconfig(path, home, plane.client(home).token_for("gpufleet"))
+
+
+def older_chart(folder):
+    shutil.copytree(CHART, folder)
+    for path in folder.glob("files/crds/*.yaml"):
+        path.write_text(re.sub(r"(gpufleet.dev/schema:).*", r"\1 '0'", path.read_text()))
+    return folder
+
+
+def test_helm_upgrades_and_uninstalls_without_touching_a_machine(
+        start_plane, start_controller, cloud, tmp_path):
+    plane = start_plane(crds=False, controller_manager=False)
+    kube = plane.client(HOME)
+    release = ["gpufleet", f"--namespace={HOME}", f"--kubeconfig={plane.kubeconfig}"]
+
+    def install(chart):
+        helm("upgrade", "--install", "--create-namespace", *release, chart, owner="acme")
+
+    install(CHART)
+    controller = start_controller(plane=plane, home=HOME, namespace=None, leader_elect=True,
+                                  kubeconfig=account_of_pod(plane, HOME, tmp_path / "pod"))
+    job.rent(kube, cloud)
+    controller.stop()
+    before = changes(cloud)
+
+    install(older_chart(tmp_path / "older"))
+    controller.start(wait=False)
+    eventually(lambda: "older than this controller" in controller.log)
+    assert not controller.ready()
+    install(CHART)
+    controller.wait_ready()
+    await_listing(cloud)
+
+    helm("uninstall", *release)
+    assert not kube.find("Deployment", "gpufleet")
+    assert not any("deletionTimestamp" in crd["metadata"]
+                   for crd in kube.list("CustomResourceDefinition"))
+    controller.stop()
+
+    install(CHART)
+    account_of_pod(plane, HOME, tmp_path / "pod")
+    controller.start()
+    await_listing(cloud)
+    job.await_ready(kube, 1)
+    assert changes(cloud) == before
+    job.release(kube, cloud)
+
+
+def test_deleting_the_kustomization_destroys_no_machine(
+        start_plane, start_controller, cloud, tmp_path):
+    """The worst case: the Fleet is in the namespace that goes, and the controller outlives it."""
+    plane = start_plane()
+    kube = plane.client(HOME)
+    applied = plane.kubectl("apply", "--server-side", "-k", REPO / "deploy")
+    assert "PodSecurity" not in applied.stderr
+    assert plane.kubectl("diff", "--server-side", "-k", REPO / "deploy").stdout == ""
+
+    start_controller(plane=plane, home=HOME, namespace=None, kubeconfig=plane.kubeconfig)
+    job.rent(kube, cloud)
+    [machine] = cloud.machines()
+
+    plane.kubectl("delete", "-k", REPO / "deploy", "-l", "app.kubernetes.io/component=controller")
+    assert not kube.find("Deployment", "gpufleet")
+    assert "deletionTimestamp" not in kube.get("Namespace", HOME)["metadata"]
+    job.await_ready(kube, 1)
+
+    deleted = plane.kubectl("delete", "--wait=false", "--ignore-not-found", "-o", "name",
+                            "-k", REPO / "deploy")
+    assert all(name.startswith("customresourcedefinition") for name in deleted.stdout.split()[:5])
+    eventually(lambda: not kube.list("CustomResourceDefinition"))
+    assert not any(secret["metadata"].get("finalizers") for secret in kube.list("Secret"))
+    consistently(lambda: cloud.machines() == [machine], duration=1)
+    assert not cloud.calls_to("DELETE /v2/droplets*") + cloud.calls_to("DELETE /v2/firewalls*")
+
+
+def test_rights_in_named_namespaces_last_until_the_machines_are_released(
+        plane, kube, start_controller, cloud, tmp_path):
+    served, home = kube.namespace, f"{kube.namespace}-home"
+    kube.create(manifest("Namespace", home))
+    objects = render(home, namespaces=[served])
+    for obj in of_kind(objects, "ClusterRole", "ServiceAccount", "ClusterRoleBinding",
+                       "RoleBinding"):
+        kube.within(obj["metadata"].get("namespace")).apply(obj)
+    assert f"--namespace={served}" in pod_of(objects)["containers"][0]["args"]
+
+    controller = start_controller(home=home, namespace=served, owner=None, leader_elect=True,
+                                  kubeconfig=account_of_pod(plane, home, tmp_path / "pod"))
+    job.rent(kube, cloud)
+    pod = plane.client(served, kube.within(home).token_for("gpufleet"))
+    for kind in "Secret", "Fleet":
+        assert pod.list(kind)
+        for elsewhere in home, "default":
+            with pytest.raises(ApiError, match="forbidden"):
+                pod.within(elsewhere).list(kind)
+
+    controller.stop()
+    kube.delete("Namespace", served)
+    eventually(lambda: all("deletionTimestamp" in obj["metadata"]
+                           for kind in ("RoleBinding", "Fleet") for obj in kube.list(kind)))
+    controller.start()
+    eventually(lambda: not kube.list("Fleet") + kube.list("Backend") + kube.list("Secret"))
+    assert not cloud.machines()
