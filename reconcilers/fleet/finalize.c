@@ -28,6 +28,13 @@ static bool has_strays(const struct pass *pass, const struct account *account)
     return false;
 }
 
+/* Its Instance outlives the Fleet, after --cascade=orphan, and only the record will say Retain. */
+static bool is_unrecorded_survivor(const struct pass *pass, const struct member *member)
+{
+    return pass->fleet->retains && member->is_rented && !member->instance->object.controller_uid &&
+           !retained_anywhere(pass->ctl, member->instance->machine_name);
+}
+
 /* One write for each Backend, rather than one for each machine. */
 static int record_retained(struct pass *pass, const struct account *account)
 {
@@ -35,9 +42,10 @@ static int record_retained(struct pass *pass, const struct account *account)
     json_auto_t *entries = json_array();
     EACH(member, &pass->roster) {
         const struct instance *instance = member->instance;
-        if (!member->is_rented || member->is_ending ||
-            !text_equal(instance->backend_key, backend_key) ||
-            !pass_controls(pass, &instance->object))
+        bool is_left =
+            member->is_rented && !member->is_ending && pass_controls(pass, &instance->object);
+        if (!(is_left || is_unrecorded_survivor(pass, member)) ||
+            !text_equal(instance->backend_key, backend_key))
             continue;
         struct machine machine = {
             .id = (char *)instance_machine_id(instance),
@@ -103,7 +111,8 @@ static int settle_machines(struct pass *pass, bool *is_done)
     const struct fleet *fleet = pass->fleet;
     int controlled = ROSTER_COUNT(&pass->roster, pass_controls(pass, &m->instance->object));
     bool has_work =
-        ROSTER_COUNT(&pass->roster, pass_controls(pass, &m->instance->object) && !m->is_ending);
+        ROSTER_COUNT(&pass->roster, (pass_controls(pass, &m->instance->object) && !m->is_ending) ||
+                                        is_unrecorded_survivor(pass, m));
     EACH(account, &pass->accounts)
         has_work |= has_strays(pass, account) ||
                     (!controlled && account_expects_stray(pass->ctl, account, fleet->hashes));

@@ -116,6 +116,10 @@ static int read_verdict(struct run *run, struct verdict *verdict)
                   &run->result->err) < 0)
         return -1;
 
+    /* With its namespace goes an Instance whose Fleet went first, and had asked to retain it. */
+    if (verdict->overrides_pause && !instance->object.controller_uid &&
+        retained_anywhere(run->ctl, instance->machine_name))
+        verdict->fate = FATE_RETAIN;
     /* A machine that is half deleted is not worth keeping. */
     if (is_sentenced || run->attempt->is_removing)
         verdict->fate = FATE_DESTROY;
