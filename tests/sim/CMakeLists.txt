@@ -12,7 +12,7 @@ add_executable(simulate)
 target_link_libraries(simulate PRIVATE stories fake_world)
 add_test(NAME simulation COMMAND simulate 200)
 add_test(NAME simulation_replays
-         COMMAND bash -c "cmp <(\"$0\" --seed 7 2>&1 | grep ^time) <(\"$0\" --seed 7 2>&1 | grep ^time)"
+         COMMAND bash -ec [[one=$("$0" --seed 7 2>&1 | grep ^time) && test "$one" = "$("$0" --seed 7 2>&1 | grep ^time)"]]
                  $<TARGET_FILE:simulate>)
 
 # Links the simulation with a copy of one source file in which `right` has become `wrong`. The test

@@ -198,6 +198,14 @@ static void delete_namespace(void)
     object_delete(BY_USER, KIND_NAMESPACE, NAMESPACE, PROPAGATE_BACKGROUND);
 }
 
+static void disown_then_delete_namespace(void)
+{
+    change_policy();
+    delete_any(KIND_FLEET, PROPAGATE_ORPHAN);
+    world_run_for(chance_delay_ms(MINUTE_MS));
+    delete_namespace();
+}
+
 static void delete_crds(void)
 {
     for (int count = 1 + chance_below(5); count > 0; count--)
@@ -260,6 +268,7 @@ static const struct turn turns[] = {
     { "delete something else", 3, delete_other },
     { "delete a Secret", 3, delete_secret },
     { "delete the namespace", 2, delete_namespace },
+    { "disown machines, then delete the namespace", 1, disown_then_delete_namespace },
     { "delete CRDs", 1, delete_crds },
     { "force a finalizer off", 3, force_finalizer },
     { "rotate a token", 3, rotate_token },

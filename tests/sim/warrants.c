@@ -12,6 +12,7 @@
 
 /* Sets, but for `shapes`. */
 static struct map warrants;     /* machine names */
+static struct map bequeathed;   /* machine names, of ownerless Instances that a Fleet retained */
 static struct map dismissed;    /* UIDs of Instances that the controller has deleted */
 static struct map doomed;       /* UIDs of Fleets that were deleted, with their machines */
 static struct map whole_groups; /* UIDs of PlacementGroups whose Fleet has been Ready */
@@ -20,6 +21,7 @@ static struct map shapes; /* machine names to what the Fleet asked for then, if 
 void warrants_reset(void)
 {
     map_clear(&warrants);
+    map_clear(&bequeathed);
     map_clear(&dismissed);
     map_clear(&doomed);
     map_clear(&whole_groups);
@@ -239,7 +241,8 @@ static const char *cause_of_deletion(enum actor actor, const json_t *instance)
     if (actor == BY_USER && !(retains(fleet) && object_is_deleting(fleet)))
         return "the user deleted it";
     if (!json_at(instance, "metadata.ownerReferences") && namespace_is_deleting() &&
-        !retains(fleet))
+        !(retains(fleet) && json_at(instance, "status.providerID")) &&
+        !map_has(&bequeathed, machine_of(instance)))
         return "its namespace was deleted, and it has no Fleet";
     return actor == BY_CONTROLLER ? cause_of_dismissal(instance) : NULL;
 }
@@ -260,6 +263,14 @@ static void doom(const json_t *fleet)
         map_entry(&doomed, uid_of(fleet));
 }
 
+static void note_bequests(const json_t *fleet)
+{
+    MAP_EACH(entry, objects_of(KIND_INSTANCE))
+        if (retains(fleet) && json_at(entry->value, "status.providerID") &&
+            text_starts_with(machine_of(entry->value), json_string_at(fleet, "metadata.name")))
+            map_entry(&bequeathed, machine_of(entry->value));
+}
+
 static void note_whole_group(const json_t *fleet)
 {
     AUTO_FREE char *key = xasprintf(NAMESPACE "/%s", json_string_at(fleet, "metadata.name"));
@@ -272,6 +283,7 @@ void warrants_observe(const struct change *change)
 {
     /* A restored object may have forgotten what the oracle has seen. */
     if (change->actor == BY_DISASTER) {
+        map_clear(&bequeathed);
         map_clear(&dismissed);
         map_clear(&whole_groups);
         return;
@@ -286,6 +298,10 @@ void warrants_observe(const struct change *change)
         doom(change->before);
     if (change->kind == KIND_FLEET && change->after && change->actor == BY_CONTROLLER)
         note_whole_group(change->after);
+    if (change->kind == KIND_FLEET && !change->after && change->actor == BY_CONTROLLER)
+        note_bequests(change->before);
+    if (change->kind == KIND_FLEET && !change->before)
+        map_clear(&bequeathed);
     if (change->kind == KIND_NAMESPACE && is_deletion)
         MAP_EACH(entry, objects_of(KIND_FLEET))
             doom(entry->value);
