@@ -172,8 +172,11 @@ static struct poll_outcome record_listing(const struct poll *poll, struct invent
     state->poll_error.kind = ERR_NONE;
     state->poll_failures = 0;
     state->next_poll_ms = clock_mono_ms() + interval_ms;
-    json_decref(state->good_credentials);
-    state->good_credentials = json_incref(poll->cloud->credentials);
+    /* A copy, since a cloud wipes its own when it is replaced. */
+    if (!json_equal(state->good_credentials, poll->cloud->credentials)) {
+        json_decref(state->good_credentials);
+        state->good_credentials = json_deep_copy(poll->cloud->credentials);
+    }
 
     MAP_EACH(entry, &state->strays) {
         if (*(int64_t *)entry->value >= inventory->began_ms)
