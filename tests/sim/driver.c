@@ -103,22 +103,31 @@ static bool is_left_out(const struct vm *vm)
                                                 chance_percent(account->hidden_percent));
 }
 
+static bool is_in(const struct vm *vm, int account, const char *region)
+{
+    return vm_exists(vm) && vm->account == account &&
+           (!region || vm->region == region_named(region));
+}
+
 static int list(struct cloud *c, const char *region, struct machine_list *out, struct err *err)
 {
     struct exchange x = { c, .what = "list" };
-    if (wire_send(&x, err) < 0)
-        return -1;
-    EACH(at, &estate.vms) {
-        struct vm *vm = *at;
-        if (!vm_exists(vm) || vm->account != x.account ||
-            (region && vm->region != region_named(region)))
-            continue;
-        if (is_left_out(vm))
-            oracle_note_unlisted(vm);
-        else
-            *PUSH(out) = describe(vm);
+    if (wire_send(&x, err) == 0) {
+        EACH(vm, &estate.vms) {
+            if (!is_in(*vm, x.account, region))
+                continue;
+            if (is_left_out(*vm))
+                oracle_note_unlisted(*vm);
+            else
+                *PUSH(out) = describe(*vm);
+        }
+        if (wire_reply(&x, err) == 0)
+            return 0;
     }
-    return wire_reply(&x, err);
+    EACH(vm, &estate.vms)
+        if (is_in(*vm, x.account, region))
+            oracle_note_list_failed(*vm);
+    return -1;
 }
 
 /* A new machine may be unknown by its id too. */

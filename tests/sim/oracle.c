@@ -67,6 +67,14 @@ void oracle_note_unlisted(struct vm *vm)
     vm->was_hidden = true;
 }
 
+/* A Fleet that is new must wait for a list that works. One that has launched before need not. */
+void oracle_note_list_failed(struct vm *vm)
+{
+    if (vm->forgotten_ms &&
+        json_bool_at(object_get(KIND_FLEET, fleet_keys[vm->fleet]), "status.mayLaunch", false))
+        oracle_note_unlisted(vm);
+}
+
 static bool has_twin(const struct vm *vm)
 {
     EACH(other, &estate.vms)

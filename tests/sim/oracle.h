@@ -20,4 +20,5 @@ void oracle_judge_part_removal(const struct thing *thing);
 
 /* The limits of the promises: nobody can act on a machine that cannot be seen. */
 void oracle_note_unlisted(struct vm *vm);
+void oracle_note_list_failed(struct vm *vm);
 void oracle_note_blind(int account, int64_t until_ms);

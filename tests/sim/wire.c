@@ -1,5 +1,7 @@
 #include "tests/sim/wire.h"
 
+#include <assert.h>
+
 #include "backends/cloud_private.h"
 #include "base/text.h"
 #include "tests/sim/oracle.h"
@@ -34,6 +36,7 @@ int wire_send(struct exchange *exchange, struct err *err)
 
     /* A token is the account's digit, and then its own number. */
     const char *token = cloud_secret(exchange->cloud, "token");
+    assert(token[0] >= '0' && token[0] < '0' + ACCOUNTS);
     exchange->account = token[0] - '0';
     const struct account_truth *account = &estate.accounts[exchange->account];
     if (!travel() || clock_mono_ms() < account->down_until_ms)
