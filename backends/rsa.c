@@ -5,14 +5,16 @@
 #include <openssl/pem.h>
 #include <openssl/x509.h>
 
+#include "base/digest.h"
 #include "base/encode.h"
 #include "base/json.h"
+#include "base/lock.h"
 #include "base/text.h"
 
 DEFINE_AUTO(evp_pkey_st, EVP_PKEY_free)
 DEFINE_AUTO(evp_md_ctx_st, EVP_MD_CTX_free)
 
-static int load_key(const char *private_key, EVP_PKEY **out, struct err *err)
+static int parse_key(const char *private_key, EVP_PKEY **out, struct err *err)
 {
     /* Without a passphrase to try, OpenSSL would ask for one on the terminal. */
     static char no_passphrase[] = "";
@@ -26,6 +28,36 @@ static int load_key(const char *private_key, EVP_PKEY **out, struct err *err)
     if (!EVP_PKEY_is_a(key, "RSA"))
         return err_set(err, ERR_DENIED, "the private key is not an RSA key");
     *out = TAKE(key);
+    return 0;
+}
+
+/* Parsing costs several times what signing does, and some clouds sign every request. */
+static int load_key(const char *private_key, EVP_PKEY **out, struct err *err)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static struct recent_key {
+        struct digest of_text;
+        EVP_PKEY *key;
+    } recent[8];
+    static size_t oldest;
+
+    const char *text = text_or(private_key, "");
+    struct digest of_text = digest_sha256(text, strlen(text));
+    LOCK(&mutex);
+    struct recent_key *found = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(recent); i++)
+        if (memcmp(recent[i].of_text.bytes, of_text.bytes, sizeof(of_text.bytes)) == 0)
+            found = &recent[i];
+    if (!found) {
+        EVP_PKEY *key = NULL;
+        if (parse_key(text, &key, err) < 0)
+            return -1;
+        found = &recent[oldest++ % ARRAY_LEN(recent)];
+        EVP_PKEY_free(found->key);
+        *found = (struct recent_key){ of_text, key };
+    }
+    EVP_PKEY_up_ref(found->key);
+    *out = found->key;
     return 0;
 }
 
