@@ -74,15 +74,14 @@ static struct machine *find(const struct map *machines, const json_t *item, cons
 static int add_model(const json_t *vm, void *context, struct err *err)
 {
     struct census *census = context;
-    struct machine machine;
+    AUTO_CLEAR(machine) struct machine machine = { 0 };
     if (read_model(vm, &machine, err) < 0)
         return -1;
-    if (map_has(&census->provisioning, machine.id)) {
-        machine_clear(&machine);
+    if (map_has(&census->provisioning, machine.id))
         return 0;
-    }
     map_put(&census->provisioning, machine.id, xstrdup(json_string_at(vm, PROVISIONING)));
     *PUSH(&census->machines) = machine;
+    machine = (struct machine){ 0 };
     return 0;
 }
 

@@ -42,6 +42,7 @@ char *oci_item_url(const struct oci_place *place, const char *collection, const 
                    const char *rest);
 int oci_read(const struct oci_place *place, const char *collection, const char *id, json_t **item,
              struct err *err);
+/* ERR_NOT_FOUND only if it is gone, not if it may not be deleted. */
 int oci_delete(const struct oci_place *place, const char *collection, const char *id,
                struct err *err);
 /* `filter` is an escaped query, or NULL. */

@@ -84,8 +84,5 @@ int oci_destroy_part(struct cloud *c, const struct part *part, struct err *err)
 
     int result = oci_delete(&place, part->detail, part->id, err);
     cloud_forget(c);
-    /* It could be read a moment ago, so this 404 is no word that it is gone. */
-    if (result < 0 && err->kind == ERR_NOT_FOUND)
-        err->kind = ERR_DENIED;
     return result;
 }

@@ -29,7 +29,21 @@ int oci_delete(const struct oci_place *place, const char *collection, const char
                struct err *err)
 {
     AUTO_FREE char *url = oci_item_url(place, collection, id, NULL);
-    return cloud_delete(place->cloud, url, err);
+    if (cloud_delete(place->cloud, url, err) == 0)
+        return 0;
+    if (err->kind != ERR_NOT_FOUND)
+        return -1;
+
+    /* The same 404 means "not allowed", which shows in that the item can still be read. */
+    struct err refusal = *err;
+    json_auto_t *item = NULL;
+    if (cloud_get(place->cloud, url, &item, err) < 0)
+        return -1;
+    *err = refusal;
+    if (oci_is_gone(item))
+        return -1;
+    err->kind = ERR_DENIED;
+    return oci_is_gone_or_going(item) ? 0 : -1;
 }
 
 int oci_each(const struct oci_place *place, const char *collection, const char *filter,

@@ -141,13 +141,8 @@ int oci_volumes_destroy(const struct oci_place *place, const struct machine *mac
         return -1;
     if (!leftovers.any)
         return err_set(err, ERR_NOT_FOUND, "the instance and its volumes are gone");
-    EACH(id, &leftovers.to_delete) {
-        if (oci_delete(place, "volumes", *id, err) == 0)
-            continue;
-        /* It was listed a moment ago, so this 404 is no word that it is gone. */
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_DENIED;
-        return -1;
-    }
+    EACH(id, &leftovers.to_delete)
+        if (oci_delete(place, "volumes", *id, err) < 0 && err->kind != ERR_NOT_FOUND)
+            return -1;
     return 0;
 }

@@ -311,6 +311,17 @@ def test_a_404_is_believed_only_with_a_list(drive, cloud):
         drive.get(machine)
 
 
+def test_a_parts_404_is_believed_only_if_it_cannot_be_read_alive(drive, cloud):
+    drive.group_create(drive.group_for(drive.plan(H100, ASHBURN)))
+    [cluster] = drive.list_parts(ASHBURN)
+    cloud.refuse("DELETE *", 404, times=1)
+    with fails("denied"):
+        drive.destroy_part(cluster)
+    cloud.fail_after("DELETE *", status=404)  # as when a lost request is sent again
+    with fails("not_found"):
+        drive.destroy_part(cluster)
+
+
 def test_preemption_and_a_boot_volume_that_was_left(drive, cloud):
     cloud.delete_time = 30
     machine = drive.launch(drive.plan(A10, spot=True))
