@@ -175,12 +175,12 @@ static char *redact(const struct exchange *exchange, const struct attempt *attem
     return secrets_redact(&secrets, text);
 }
 
-static int decode(const struct cloud *c, const struct http_reply *reply, json_t **body,
-                  struct err *err)
+static int decode(const struct cloud *c, const struct call *call, const struct http_reply *reply,
+                  json_t **body, struct err *err)
 {
     if (c->driver->protocol->decode)
         return c->driver->protocol->decode(reply, body, err);
-    return json_parse(buf_text(&reply->body), reply->body.len, body, err);
+    return json_parse_without(buf_text(&reply->body), reply->body.len, call->unread, body, err);
 }
 
 static int refused(const struct exchange *exchange, struct attempt *attempt,
@@ -189,7 +189,7 @@ static int refused(const struct exchange *exchange, struct attempt *attempt,
     const struct cloud *c = exchange->cloud;
     json_auto_t *body = NULL;
     /* A proxy's error page is judged by its status alone. */
-    (void)decode(c, reply, &body, err);
+    (void)decode(c, exchange->call, reply, &body, err);
     AUTO_CLEAR(refusal) struct refusal refusal = { exchange->call, reply, .body = body };
     refusal_judge(&refusal, c->driver->protocol);
 
@@ -220,6 +220,8 @@ static int transmit(const struct exchange *exchange, struct attempt *attempt,
         .timeout_ms = call->timeout_ms,
         .once = call->kind == CALL_CREATE && !call->idempotent,
         .tls = call->tls,
+        /* A metadata server is this host's own, and its tokens travel in the clear. */
+        .proxy_url = call->ambient && text_starts_with(exchange->address, "http:") ? "" : NULL,
     };
     AUTO_CLEAR(http_reply) struct http_reply reply = { 0 };
     if (http_send(&request, &reply, err) < 0) {
@@ -280,7 +282,7 @@ int cloud_call_raw(struct cloud *c, const struct call *call, struct http_reply *
 int cloud_decode(const struct cloud *c, const struct call *call, const struct http_reply *reply,
                  json_t **body, struct err *err)
 {
-    if (decode(c, reply, body, err) == 0)
+    if (decode(c, call, reply, body, err) == 0)
         return 0;
     err->kind = call_doubtful_kind(call->kind);
     return err_wrap(err, "the reply from %.*s cannot be read", (int)strcspn(call->url, "?"),

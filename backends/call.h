@@ -40,11 +40,12 @@ struct call {
     const char *text;
     const char *content_type; /* NULL: the usual one for `json` or `form` */
 
-    int64_t timeout_ms;      /* 0 means 30 s */
-    const struct rate *rate; /* a limit of the cloud's on this call alone, or NULL */
-    bool idempotent;         /* a create that carries a token, and so may reuse a connection */
-    bool anonymous;          /* asks for a token: not authorized, and outside the rate limit */
-    bool ambient;            /* to the pod's own identity service, which `endpoint` leaves alone */
+    const char *const *unread; /* bulky parts of the reply to skip: see json_parse_without */
+    int64_t timeout_ms;        /* 0 means 30 s */
+    const struct rate *rate;   /* a limit of the cloud's on this call alone, or NULL */
+    bool idempotent;           /* a create that carries a token, and so may reuse a connection */
+    bool anonymous;            /* asks for a token: not authorized, and outside the rate limit */
+    bool ambient; /* to the pod's own identity service, which `endpoint` leaves alone */
     const struct http_tls *tls;
     const void *context; /* for the protocol's hooks, such as the region to sign for */
 };

@@ -9,6 +9,9 @@ int ocean_offers(struct cloud *c, struct offer_list *out, struct strlist *notes,
 bool ocean_size_is_spot(const char *slug);
 
 /* droplets.c */
+/* What a Droplet repeats of its image, size and region: most of its JSON, and none that we read. */
+extern const char *const ocean_droplet_bulk[];
+
 int ocean_list(struct cloud *c, const char *region, struct machine_list *out, struct err *err);
 int ocean_get(struct cloud *c, struct machine *machine, struct err *err);
 int ocean_destroy(struct cloud *c, struct machine *machine, struct err *err);

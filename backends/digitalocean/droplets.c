@@ -7,6 +7,9 @@
 #include "base/money.h"
 #include "base/text.h"
 
+const char *const ocean_droplet_bulk[] = { "image",     "sizes",    "regions", "features",
+                                           "disk_info", "gpu_info", "tags",    NULL };
+
 static enum machine_state state_of(const char *status)
 {
     if (text_equal(status, "active"))
@@ -49,9 +52,10 @@ static int read_droplet(const json_t *droplet, struct machine *out, struct err *
 int ocean_list(struct cloud *c, const char *region, struct machine_list *out, struct err *err)
 {
     (void)region;
+    static const struct call call = { CALL_READ, .unread = ocean_droplet_bulk };
     /* Each of the two lists leaves out what the other has. */
-    static const struct listing gpus = { .url = "/v2/droplets?type=gpus", .items = "droplets" };
-    static const struct listing others = { .url = "/v2/droplets", .items = "droplets" };
+    static const struct listing gpus = { "/v2/droplets?type=gpus", "droplets", .call = &call };
+    static const struct listing others = { "/v2/droplets", "droplets", .call = &call };
     if (cloud_list_machines(c, &gpus, read_droplet, out, err) < 0)
         return -1;
     return cloud_list_machines(c, &others, read_droplet, out, err);

@@ -126,7 +126,9 @@ static int post_droplet(struct cloud *c, json_t *droplet, json_t *key, struct ma
 {
     json_object_set_new(droplet, "ssh_keys", json_pack("[O]", key));
     json_auto_t *reply = NULL;
-    if (cloud_post(c, "/v2/droplets", droplet, &reply, err) < 0)
+    struct call call = { CALL_CREATE, .url = "/v2/droplets", .json = droplet,
+                         .unread = ocean_droplet_bulk };
+    if (cloud_call(c, &call, &reply, err) < 0)
         return -1;
     machine->id = json_id_at(reply, "droplet.id");
     return machine->id ? 0 : cloud_unreadable(CALL_CREATE, "droplet.id", err);

@@ -2,31 +2,75 @@
 
 #include <stdlib.h>
 
+#include "base/buf.h"
 #include "base/text.h"
 
-static bool nests_too_deep(const char *text, size_t len)
+/* The position after the string that opens at `at`. */
+static size_t skip_string(const char *text, size_t len, size_t at)
 {
-    int depth = 0;
-    bool quoted = false;
-    for (size_t i = 0; i < len && depth <= JSON_MAX_DEPTH; i++) {
-        if (quoted && text[i] == '\\')
-            i++;
-        else if (text[i] == '"')
-            quoted = !quoted;
-        else if (!quoted)
-            depth += (text[i] == '{' || text[i] == '[') - (text[i] == '}' || text[i] == ']');
-    }
-    return depth > JSON_MAX_DEPTH;
+    for (at++; at < len && text[at] != '"'; at++)
+        at += text[at] == '\\';
+    return at < len ? at + 1 : len;
 }
 
-int json_parse(const char *text, size_t len, json_t **out, struct err *err)
+static bool is_one_of(const char *name, size_t len, const char *const *names)
+{
+    for (; names && *names; names++)
+        if (strlen(*names) == len && memcmp(*names, name, len) == 0)
+            return true;
+    return false;
+}
+
+/*
+ * One pass over the text, before jansson's much slower one. It checks the depth and, if an object
+ * or array is to be left unread, writes to `shorter` the text with null in its place.
+ */
+static bool survey(const char *text, size_t len, const char *const *unread, struct buf *shorter)
+{
+    int depth = 0, unread_depth = 0;
+    size_t copied = 0, string_at = 0, string_end = 0;
+    for (size_t at = 0; at < len; at++) {
+        if (text[at] == '"') {
+            string_at = at;
+            string_end = skip_string(text, len, at);
+            at = string_end - 1;
+        } else if (text[at] == '{' || text[at] == '[') {
+            if (++depth > JSON_MAX_DEPTH)
+                return false;
+            bool follows_key = string_end && string_end < at && text[string_end] == ':' &&
+                               string_end + 1 + strspn(text + string_end + 1, " ") == at;
+            if (unread_depth || !follows_key ||
+                !is_one_of(text + string_at + 1, string_end - string_at - 2, unread))
+                continue;
+            unread_depth = depth;
+            buf_add(shorter, text + copied, at - copied);
+            copied = len;
+        } else if ((text[at] == '}' || text[at] == ']') && depth-- == unread_depth &&
+                   unread_depth) {
+            unread_depth = 0;
+            buf_puts(shorter, "null");
+            copied = at + 1;
+        }
+    }
+    if (shorter->len)
+        buf_add(shorter, text + copied, len - copied);
+    return true;
+}
+
+int json_parse_without(const char *text, size_t len, const char *const *unread, json_t **out,
+                       struct err *err)
 {
     if (len >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) {
         text += 3;
         len -= 3;
     }
-    if (nests_too_deep(text, len))
+    AUTO_CLEAR(buf) struct buf shorter = { .limit = SIZE_MAX };
+    if (!survey(text, len, unread, &shorter))
         return err_set(err, ERR_INVALID, "JSON nests deeper than %d levels", JSON_MAX_DEPTH);
+    if (shorter.len) {
+        text = shorter.data;
+        len = shorter.len;
+    }
 
     json_error_t why;
     json_t *value = json_loadb(len ? text : "", len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &why);
@@ -38,6 +82,11 @@ int json_parse(const char *text, size_t len, json_t **out, struct err *err)
     }
     *out = value;
     return 0;
+}
+
+int json_parse(const char *text, size_t len, json_t **out, struct err *err)
+{
+    return json_parse_without(text, len, NULL, out, err);
 }
 
 char *json_text(const json_t *value)

@@ -20,6 +20,12 @@
 
 /* Parses any JSON value, after a byte order mark if there is one. The error quotes no content. */
 int json_parse(const char *text, size_t len, json_t **out, struct err *err);
+/*
+ * The same, but an object or array under any of the keys in `unread`, a NULL-terminated list,
+ * becomes null, at any depth. Building values is most of what parsing costs.
+ */
+int json_parse_without(const char *text, size_t len, const char *const *unread, json_t **out,
+                       struct err *err);
 /* Compact text, to free, with keys in insertion order. */
 char *json_text(const json_t *value);
 

@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "http/http.h"
+#include "kube/api.h"
 #include "kube/login.h"
 
 #define ACCEPT_METADATA                                                                            \
@@ -134,7 +135,8 @@ static int read_reply(const struct http_reply *reply, json_t **out, struct err *
 {
     if (reply->status / 100 != 2)
         return refusal(reply, err);
-    if (out && json_parse(buf_text(&reply->body), reply->body.len, out, err) < 0) {
+    if (out &&
+        json_parse_without(buf_text(&reply->body), reply->body.len, KUBE_UNREAD, out, err) < 0) {
         err->kind = ERR_UNKNOWN;
         return err_wrap(err, "unexpected reply");
     }

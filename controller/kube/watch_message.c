@@ -18,7 +18,7 @@ static int apply(const struct buf *message, struct kube_feed *feed, struct err *
         return err_set(err, ERR_INVALID, "an event is larger than the limit of %zu MiB",
                        WATCH_MESSAGE_LIMIT >> 20);
     json_auto_t *event = NULL;
-    if (json_parse(buf_text(message), message->len, &event, err) < 0)
+    if (json_parse_without(buf_text(message), message->len, KUBE_UNREAD, &event, err) < 0)
         return err_wrap(err, "event");
 
     const char *type = json_string_at(event, "type");

@@ -100,6 +100,8 @@ static int run(const struct args *args, struct err *err)
 #ifdef M_ARENA_MAX
     /* Workers mostly wait. An arena for each would only keep freed memory from the others. */
     mallopt(M_ARENA_MAX, 2);
+    /* JSON trees are many small blocks, which fast bins would only have to merge again. */
+    mallopt(M_MXFAST, 0);
 #endif
 
     AUTO_CLEAR(connection) struct connection connection = { 0 };
