@@ -15,7 +15,3 @@ struct inventory *records_get_inventory(struct store *store, const struct backen
 struct price_list *records_get_offers(struct store *store, const struct backend *backend);
 /* Drops the records of Backends that no longer exist, or have another account. */
 void records_prune(struct controller *ctl);
-
-void inventory_encode(const struct inventory *inventory, struct buf *out);
-/* NULL for anything that inventory_encode could not have written. */
-struct inventory *inventory_decode(const char *bytes, size_t len);

@@ -12,7 +12,8 @@ endif()
 set(root ${PROJECT_SOURCE_DIR})
 file(GLOB parsers CONFIGURE_DEPENDS ${root}/controller/base/*.c ${root}/controller/http/*.c
      ${root}/backends/offers/*.c)
-list(APPEND parsers ${root}/backends/marks.c ${root}/backends/aws/xml.c)
+list(APPEND parsers ${root}/backends/marks.c ${root}/backends/machine.c ${root}/backends/aws/xml.c
+     ${root}/reconcilers/backend/inventory.c ${root}/reconcilers/backend/inventory_codec.c)
 foreach(name api cache client config kubeconfig login object plugin watch_message)
   list(APPEND parsers ${root}/controller/kube/${name}.c)
 endforeach()
