@@ -1,0 +1,84 @@
+/* An offer is a shape of VM. Its Specs are kept, so that a create asks for just what was priced. */
+#include "backends/hotaisle/hotaisle.h"
+#include "backends/offers/gpu.h"
+#include "base/minmax.h"
+#include "base/money.h"
+#include "base/text.h"
+
+int aisle_gpu_count(const json_t *specs)
+{
+    int64_t count = 0;
+    JSON_EACH(gpus, json_at(specs, "gpus"))
+        count += json_count_at(gpus, "count");
+    return (int)min64(count, INT32_MAX);
+}
+
+/* The API has no name for a shape. This is gpuhunt's, so that its price lists apply. */
+const char *aisle_instance_type(const json_t *specs)
+{
+    const char *cpu = json_string_at(specs, "cpus.model");
+    AUTO_FREE char *name = xasprintf("%dx %s %dx %s", aisle_gpu_count(specs),
+                                     text_or(json_string_at(specs, "gpus.0.model"), "GPU"),
+                                     json_count_at(specs, "cpu_cores"), text_or(cpu, "CPU"));
+    return text_intern(name);
+}
+
+static struct hardware hardware_of(const json_t *specs)
+{
+    AUTO_FREE char *gpu =
+        xasprintf("%s %s", text_or(json_string_at(specs, "gpus.0.manufacturer"), ""),
+                  text_or(json_string_at(specs, "gpus.0.model"), "unknown"));
+    int disk_gib = (int)min64(max64(json_int_at(specs, "disk_capacity", 0), 0) >> 30, INT32_MAX);
+    return (struct hardware){
+        .cpus = json_count_at(specs, "cpu_cores"),
+        .memory_mib = max64(json_int_at(specs, "ram_capacity", 0), 0) >> 20,
+        .gpu = gpu_describe(gpu, aisle_gpu_count(specs), 0),
+        .disk_min_gib = disk_gib,
+        .disk_max_gib = disk_gib,
+    };
+}
+
+static struct offer offer_of(const json_t *shape, bool has_quota)
+{
+    const json_t *specs = json_at(shape, "Specs");
+    AUTO_FREE char *request = json_text(specs);
+    double cents = json_number_at(shape, "OnDemandPrice", 0);
+    enum stock stock = json_count_at(shape, "Quantity") > 0 ? STOCK_AVAILABLE : STOCK_NONE;
+    return (struct offer){
+        .region = text_intern(AISLE_REGION),
+        .instance_type = aisle_instance_type(specs),
+        .detail = text_intern(request),
+        .price = cents > 0 ? money_from_dollars(cents / 100) : MONEY_NONE,
+        .stock = has_quota ? stock : STOCK_NO_QUOTA,
+        .minimum_minutes = json_count_at(shape, "MinimumReservationMinutes"),
+        .hardware = hardware_of(specs),
+    };
+}
+
+static bool team_has_quota(struct cloud *c, struct strlist *notes)
+{
+    AUTO_FREE char *path = aisle_team_path(c, "");
+    json_auto_t *team = NULL;
+    struct err why;
+    if (cloud_get(c, path, &team, &why) < 0)
+        strlist_addf(notes, "the team's limit is unknown: %s", why.text);
+    size_t limit = (size_t)json_count_at(team, "maximum_virtual_machines");
+    return limit == 0 || json_array_size(json_at(team, "virtual_machines")) < limit;
+}
+
+int aisle_offers(struct cloud *c, struct offer_list *out, struct strlist *notes, struct err *err)
+{
+    AUTO_FREE char *path = aisle_team_path(c, "virtual_machines/available/");
+    json_auto_t *shapes = NULL;
+    if (cloud_select(c, &(struct listing){ .url = path, .items = "" }, NULL, NULL, &shapes, err) <
+        0)
+        return -1;
+    if (json_array_size(shapes) == 0)
+        strlist_add(notes, "Hot Aisle has no VM in stock");
+
+    bool has_quota = team_has_quota(c, notes);
+    JSON_EACH(shape, shapes)
+        if (json_is_object(json_at(shape, "Specs")) && strlist_allows(&c->regions, AISLE_REGION))
+            *PUSH(out) = offer_of(shape, has_quota);
+    return 0;
+}
