@@ -1,5 +1,5 @@
 # docker buildx build --platform linux/amd64,linux/arm64 --tag REGISTRY/gpufleet:0.1.0 --push .
-FROM debian:12-slim AS build
+FROM debian:12 AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends \
         ca-certificates cmake gcc libc6-dev make openssl pkg-config \
         libcurl4-openssl-dev libexpat1-dev libjansson-dev liblmdb-dev libssh2-1-dev libssl-dev \

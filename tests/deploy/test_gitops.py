@@ -7,11 +7,11 @@ import subprocess
 import pytest
 import yaml
 
-from deploy import job
 from deploy.history import recording
 from support.kube import condition, manifest
 from support.paths import REPO, tool
 from support.wait import consistently, eventually
+from support.world import QUICK
 
 EXAMPLES = REPO / "deploy" / "examples" / "gitops"
 KINDS = ["Backend", "Cluster", "Fleet", "Instance", "PlacementGroup"]
@@ -61,35 +61,32 @@ def argo_health(kind, objects):
     return [line.split("\t")[0] for line in output.splitlines()]
 
 
-def live_through_troubles(kube, cloud):
-    def await_verdict(kind, name, verdict):
-        eventually(lambda: kstatus(kube.get(kind, name)) == verdict, f"{name} to be {verdict}")
-
-    def change(**spec):
-        kube.patch("Fleet", "train", {"spec": spec})
-
+def live_through_troubles(world):
     # The order that is least kind: each object comes before what it needs.
-    secret, backend, fleet = job.manifests(cloud, cluster="lab", placement="Cluster",
-                                           maxPrice=0.01, backends=["cloud"])
-    for obj in fleet, manifest("Cluster", "lab"), backend:
-        kube.apply(obj)
-        eventually(lambda: kube.condition(obj["kind"], obj["metadata"]["name"]))
-    kube.apply(secret)
-    await_verdict("Fleet", "train", "Failed")
-    change(maxPrice=None)
-    job.await_ready(kube, 1)
-    await_verdict("Cluster", "lab", "Current")
-    change(nodes=2, paused=True)
-    eventually(lambda: kube.condition("Fleet", "train")["reason"] == "Paused")
-    change(paused=False)
-    job.await_ready(kube, 2)
+    world.fleet(cluster="lab", placement="Cluster", maxPrice=0.01, backends=["do"])
+    eventually(lambda: world.kube.condition("Fleet", "train"))
+    world.kube.create(manifest("Cluster", "lab"))
+    world.backend(with_secret=False)
+    world.reason("CredentialsMissing", "do", "Backend")
+    world.secret()
+    world.reason("NoMatchingOffer")
 
-    kube.patch("Secret", "cloud", {"stringData": {"token": "revoked"}})
-    await_verdict("Backend", "cloud", "Failed")
-    kube.apply(secret)
-    await_verdict("Backend", "cloud", "Current")
-    job.scale(kube, 0)
-    job.release(kube, cloud)
+    world.edit(maxPrice=None)
+    world.ready()
+    world.ready("lab", "Cluster")
+    world.edit(nodes=2, paused=True)
+    world.reason("Paused")
+    world.edit(paused=False)
+    world.ready()
+
+    world.secret(data={"token": "revoked"})
+    world.reason("CredentialsRejected", "do", "Backend")
+    world.secret()
+    world.ready("do", "Backend")
+    world.edit(nodes=0)
+    world.ready()
+    world.kube.delete("Fleet", "train")
+    world.gone()
 
 
 def assert_read_rightly(obj):
@@ -106,9 +103,9 @@ def assert_read_rightly(obj):
         assert status["phase"] == "Ready"
 
 
-def test_kstatus_and_argo_cd_read_every_state_rightly(controller, kube, cloud):
-    with recording(kube, KINDS) as history:
-        live_through_troubles(kube, cloud)
+def test_kstatus_and_argo_cd_read_every_state_rightly(controller, world):
+    with recording(world.kube, KINDS) as history:
+        live_through_troubles(world)
         eventually(lambda: kstatus(history["Fleet"][-1]) == "Terminating")
 
     def course(kind):
@@ -130,15 +127,19 @@ def test_kstatus_and_argo_cd_read_every_state_rightly(controller, kube, cloud):
 
 
 @pytest.mark.parametrize("mode", ["--server-side=true", "--server-side=false"])
-def test_applying_again_shows_no_diff_and_writes_nothing(controller, kube, kubectl, cloud, mode):
-    secret, *objects = job.manifests(cloud, nodes=1, maxPrice=10.5, cluster="lab",
-                                     **cloud.fleet_variants["ingress"])
-    kube.create(secret)
-    text = yaml.safe_dump_all([*objects, manifest("Cluster", "lab", spec={"maxHourlyCost": 20})])
+def test_applying_again_shows_no_diff_and_writes_nothing(controller, world, kubectl, mode):
+    kube, cloud = world.kube, world.cloud
+    world.secret()
+    text = yaml.safe_dump_all([
+        manifest("Backend", "do", spec={**cloud.backend_spec(), "secretRef": {"name": "do"},
+                                        **QUICK}),
+        manifest("Cluster", "lab", spec={}),
+        manifest("Fleet", "train", spec={**cloud.fleet_spec("ingress"), "cluster": "lab",
+                                         "maxPrice": 10.5})])
     kubectl("apply", mode, "-f", "-", stdin=text)
-    job.await_ready(kube, 1)
+    world.ready()
     eventually(lambda: kube.get("Cluster", "lab")["status"]["readyNodes"] == 1)
-    eventually(lambda: kube.get("Backend", "cloud")["status"]["instances"] == 1)
+    eventually(lambda: kube.get("Backend", "do")["status"]["instances"] == 1)
 
     def versions():
         return {(kind, obj["metadata"]["name"]): obj["metadata"]["resourceVersion"]

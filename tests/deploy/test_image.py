@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from deploy import job
 from deploy.pod import Pod, bind, unpack
 from support.controller import controller_token
 from support.kube import ApiError
@@ -70,20 +69,23 @@ def is_refused(kube):
     return False
 
 
-def test_it_takes_a_fleet_through_its_life_across_a_token_rotation(pod, plane, kube, cloud):
+def test_it_takes_a_fleet_through_its_life_across_a_token_rotation(pod, plane, kube, cloud, world):
     with pod.running(f"--namespace={kube.namespace}", "--allow-endpoint=127.0.0.1") as pid:
         status = Path(f"/proc/{pid}/status").read_text()
         assert re.search(r"^Uid:(\s+65532){4}$", status, re.M)
         assert re.search(r"^CapEff:\s+0+$", status, re.M)
         assert os.statvfs(f"/proc/{pid}/root").f_flag & os.ST_RDONLY
 
-        job.rent(kube, cloud)
-        assert kube.get("Secret", "cloud-ssh")["data"]["ssh-privatekey"]
+        world.running(1)
+        assert kube.get("Secret", "do-ssh")["data"]["ssh-privatekey"]
         old = plane.client(kube.namespace, pod.token)
         pod.rotate_token()
         eventually(lambda: is_refused(old))
-        job.scale(kube, 2)
-        job.release(kube, cloud)
+        world.edit(nodes=2)
+        world.ready()
+        kube.delete("Fleet", "train")
+        world.gone()
+        assert not cloud.machines()
     assert cloud.machines_made == 2
     assert list(pod.cache.glob("*.mdb"))
     assert "holding the Lease" in (pod.folder / "pod.log").read_text()

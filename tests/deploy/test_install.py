@@ -5,23 +5,17 @@ import shutil
 
 import pytest
 
-from deploy import job
 from deploy.chart import CHART, helm, of_kind, pod_of, render
 from support.kube import ApiError, manifest
 from support.paths import REPO
 from support.wait import consistently, eventually
+from support.world import World
 
 HOME = "gpufleet-system"
 
 
 def changes(cloud):
     return [call.operation for call in list(cloud.calls) if call.method != "GET"]
-
-
-def await_listing(cloud):
-    """Until the controller has listed the machines twice more, so it has acted on the first."""
-    seen = len(cloud.calls_to("GET /v2/droplets"))
-    eventually(lambda: len(cloud.calls_to("GET /v2/droplets")) >= seen + 2)
 
 
 def account_of_pod(plane, home, path):
@@ -39,15 +33,16 @@ def test_helm_upgrades_and_uninstalls_without_touching_a_machine(
         start_plane, start_controller, cloud, tmp_path):
     plane = start_plane(crds=False, controller_manager=False)
     kube = plane.client(HOME)
+    world = World(kube, cloud)
     release = ["gpufleet", f"--namespace={HOME}", f"--kubeconfig={plane.kubeconfig}"]
 
     def install(chart):
         helm("upgrade", "--install", "--create-namespace", *release, chart, owner="acme")
 
     install(CHART)
-    controller = start_controller(plane=plane, home=HOME, namespace=None, leader_elect=True,
+    controller = start_controller(plane=plane, home=HOME, namespace=None,
                                   kubeconfig=account_of_pod(plane, HOME, tmp_path / "pod"))
-    job.rent(kube, cloud)
+    world.running(1)
     controller.stop()
     before = changes(cloud)
 
@@ -57,7 +52,7 @@ def test_helm_upgrades_and_uninstalls_without_touching_a_machine(
     assert not controller.ready()
     install(CHART)
     controller.wait_ready()
-    await_listing(cloud)
+    world.polls(1)
 
     helm("uninstall", *release)
     assert not kube.find("Deployment", "gpufleet")
@@ -68,10 +63,12 @@ def test_helm_upgrades_and_uninstalls_without_touching_a_machine(
     install(CHART)
     account_of_pod(plane, HOME, tmp_path / "pod")
     controller.start()
-    await_listing(cloud)
-    job.await_ready(kube, 1)
+    world.polls(1)
+    world.ready()
     assert changes(cloud) == before
-    job.release(kube, cloud)
+    kube.delete("Fleet", "train")
+    world.gone()
+    assert not cloud.machines()
 
 
 def test_deleting_the_kustomization_destroys_no_machine(
@@ -79,18 +76,19 @@ def test_deleting_the_kustomization_destroys_no_machine(
     """The worst case: the Fleet is in the namespace that goes, and the controller outlives it."""
     plane = start_plane()
     kube = plane.client(HOME)
+    world = World(kube, cloud)
     applied = plane.kubectl("apply", "--server-side", "-k", REPO / "deploy")
     assert "PodSecurity" not in applied.stderr
     assert plane.kubectl("diff", "--server-side", "-k", REPO / "deploy").stdout == ""
 
     start_controller(plane=plane, home=HOME, namespace=None, kubeconfig=plane.kubeconfig)
-    job.rent(kube, cloud)
+    world.running(1)
     [machine] = cloud.machines()
 
     plane.kubectl("delete", "-k", REPO / "deploy", "-l", "app.kubernetes.io/component=controller")
     assert not kube.find("Deployment", "gpufleet")
     assert "deletionTimestamp" not in kube.get("Namespace", HOME)["metadata"]
-    job.await_ready(kube, 1)
+    world.ready()
 
     deleted = plane.kubectl("delete", "--wait=false", "--ignore-not-found", "-o", "name",
                             "-k", REPO / "deploy")
@@ -102,7 +100,7 @@ def test_deleting_the_kustomization_destroys_no_machine(
 
 
 def test_rights_in_named_namespaces_last_until_the_machines_are_released(
-        plane, kube, start_controller, cloud, tmp_path):
+        plane, kube, start_controller, world, cloud, tmp_path):
     served, home = kube.namespace, f"{kube.namespace}-home"
     kube.create(manifest("Namespace", home))
     objects = render(home, namespaces=[served])
@@ -113,7 +111,7 @@ def test_rights_in_named_namespaces_last_until_the_machines_are_released(
 
     controller = start_controller(home=home, namespace=served, owner=None, leader_elect=True,
                                   kubeconfig=account_of_pod(plane, home, tmp_path / "pod"))
-    job.rent(kube, cloud)
+    world.running(1)
     pod = plane.client(served, kube.within(home).token_for("gpufleet"))
     for kind in "Secret", "Fleet":
         assert pod.list(kind)

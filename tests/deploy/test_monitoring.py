@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 
-from deploy import job
 from support.paths import REPO, tool
 from support.wait import eventually
 
@@ -33,19 +32,19 @@ def test_the_dashboard_s_queries_parse(tmp_path):
     promtool("check", "rules", tmp_path / "rules")
 
 
-def test_live_metrics_are_clean_true_and_all_that_is_named(controller, kube, cloud):
+def test_live_metrics_are_clean_true_and_all_that_is_named(controller, kube, cloud, world):
     def value(name, **labels):
         return controller.metric(f"gpufleet_{name}", namespace=kube.namespace, **labels)
 
     cloud.throttle(on="POST /v2/droplets", times=1)
     cloud.fail_launches(1)
-    job.rent(kube, cloud, nodes=2)
+    world.running(2)
     cost = kube.get("Fleet", "train")["status"]["hourlyCost"]
     assert value("fleet_hourly_cost_dollars", fleet="train") == cost > 0
     assert value("fleet_machines", phase="Ready") == value("fleet_machines") == 2
-    assert value("launch_duration_seconds_count", backend="cloud") == 2
-    assert value("launch_failures_total", backend="cloud") == 1
-    assert value("cloud_throttled_total", backend="cloud") == 1
+    assert value("launch_duration_seconds_count", backend="do") == 2
+    assert value("launch_failures_total", backend="do") == 1
+    assert value("cloud_throttled_total", backend="do") == 1
     eventually(lambda: value("backend_ready") == 1)
 
     with cloud.refuse("DELETE /v2/droplets*", status=422):

@@ -3,7 +3,6 @@
 import os
 import subprocess
 
-from deploy import job
 from deploy.chart import kustomize, of_kind, render
 from support.paths import tool
 
@@ -27,7 +26,7 @@ def unpack_package(build, folder):
 
 
 def test_each_way_of_installing_gives_a_whole_product(release_build, tmp_path, start_controller,
-                                                      kube, cloud, monkeypatch):
+                                                      kube, cloud, world, monkeypatch):
     """One test, because both ways write into the build folder."""
     monkeypatch.chdir(tmp_path)
     for way in install, unpack_package:
@@ -49,7 +48,9 @@ def test_each_way_of_installing_gives_a_whole_product(release_build, tmp_path, s
             assert len(of_kind(objects, "CustomResourceDefinition")) == 5
 
         controller = start_controller(program=prefix / "bin/gpufleet")
-        job.rent(kube, cloud)
-        job.release(kube, cloud)
+        world.running(1)
+        kube.delete("Fleet", "train")
+        world.gone()
+        assert not cloud.machines()
         controller.stop()
     assert cloud.machines_made == 2

@@ -2,7 +2,6 @@
 
 import pytest
 
-from deploy import job
 from support.controller import controller_token
 from support.kube import manifest
 from support.wait import eventually
@@ -68,18 +67,20 @@ def test_the_controller_lacks_what_it_does_not_need(as_controller):
     ] if may(as_controller, right)]
 
 
-def test_a_new_fleet_takes_over_its_namesake_s_objects(controller, kube, cloud):
+def test_a_new_fleet_takes_over_its_namesake_s_objects(controller, kube, cloud, world):
     """Changing an owner is the one write that needs a right beyond its own verb."""
-    job.rent(kube, cloud)
+    world.running(1)
     eventually(lambda: kube.get("ConfigMap", "train-hosts"))
     kube.delete("Fleet", "train", propagationPolicy="Orphan")
     eventually(lambda: not kube.find("Fleet", "train"))
 
-    job.rent(kube, cloud)
+    world.running(1)
     uid = kube.get("Fleet", "train")["metadata"]["uid"]
     for kind, name in ("Instance", "train-0"), ("ConfigMap", "train-hosts"):
         eventually(lambda: kube.get(kind, name)["metadata"]["ownerReferences"][0]["uid"] == uid)
     assert kube.list("Event")
-    job.release(kube, cloud)
+    kube.delete("Fleet", "train")
+    world.gone()
+    assert not cloud.machines()
     assert cloud.machines_made == 1
     assert "forbidden" not in controller.log
