@@ -3,6 +3,9 @@
 #include <arpa/inet.h>
 #include <stdlib.h>
 
+#include "backends/marks.h"
+#include "base/clock.h"
+#include "base/duration.h"
 #include "base/money.h"
 #include "base/text.h"
 
@@ -68,5 +71,22 @@ int check_endpoint(const char *value, struct err *err)
                        "give the host with no port or brackets: any port is allowed");
     if (!is_name(value, HOST_CHARACTERS, 253) || *value == '.')
         return err_set(err, ERR_INVALID, "give a host name with no wildcard, an address or a CIDR");
+    return 0;
+}
+
+int check_owner(const char *value, struct err *err)
+{
+    if (!marks_owner_is_valid(value))
+        return err_set(err, ERR_INVALID, "an owner is 1 to 8 of a-z and 0-9");
+    return 0;
+}
+
+int check_wait(const char *value, struct err *err)
+{
+    int64_t duration_ms;
+    if (duration_parse(value, &duration_ms, err) < 0)
+        return -1;
+    if (duration_ms < SECOND_MS || duration_ms > HOUR_MS)
+        return err_set(err, ERR_INVALID, "give a duration from 1s to 1h");
     return 0;
 }

@@ -4,6 +4,9 @@
 #include "base/err.h"
 
 int check_namespace(const char *value, struct err *err);
+int check_owner(const char *value, struct err *err);
+/* A duration from a second to an hour. */
+int check_wait(const char *value, struct err *err);
 /* What money_from_text reads. */
 int check_price(const char *value, struct err *err);
 /* A host name, an address or a CIDR. */

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "backends/marks.h"
 #include "base/clock.h"
 #include "base/duration.h"
 #include "base/text.h"
@@ -16,23 +15,6 @@
 static int check_directory(const char *value, struct err *err)
 {
     return *value ? 0 : err_set(err, ERR_INVALID, "give the path of a directory");
-}
-
-static int check_owner(const char *value, struct err *err)
-{
-    if (!marks_owner_is_valid(value))
-        return err_set(err, ERR_INVALID, "an owner is 1 to 8 of a-z and 0-9");
-    return 0;
-}
-
-static int check_lease_duration(const char *value, struct err *err)
-{
-    int64_t duration_ms;
-    if (duration_parse(value, &duration_ms, err) < 0)
-        return -1;
-    if (duration_ms < SECOND_MS || duration_ms > HOUR_MS)
-        return err_set(err, ERR_INVALID, "give a duration from 1s to 1h");
-    return 0;
 }
 
 static int check_workers(const char *value, struct err *err)
@@ -78,7 +60,7 @@ const struct flag run_flags[] = {
               "in a pod)" },
     { .name = "lease-duration",
       .value = "DURATION",
-      .check = check_lease_duration,
+      .check = check_wait,
       .help = "How long a standby waits for a silent leader (default: 15s)" },
     { .name = "workers",
       .value = "N",

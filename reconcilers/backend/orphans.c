@@ -140,3 +140,16 @@ json_t *orphans_first_listing(struct controller *ctl, const struct account *acco
     return json_pack("{s:s, s:b, s:o}", "time", text_or(json_string_at(stored, "time"), now.text),
                      "complete", account->inventory->is_complete, "attempts", list);
 }
+
+struct offer offer_as_rented(const struct account *account, const struct machine *machine)
+{
+    const struct offer *known = offer_of_machine(account, machine);
+    struct offer offer = known ? *known : (struct offer){ .price = MONEY_NONE };
+    offer.region = text_or(machine->region, "");
+    offer.zones = machine->zone;
+    offer.instance_type = text_or(machine->instance_type, "");
+    offer.spot = machine->spot;
+    if (machine->price != MONEY_NONE)
+        offer.price = machine->price;
+    return offer;
+}

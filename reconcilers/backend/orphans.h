@@ -28,3 +28,6 @@ json_t *orphans_first_listing(struct controller *ctl, const struct account *acco
 
 /* The offer that a running machine is of, or NULL. */
 const struct offer *offer_of_machine(const struct account *account, const struct machine *machine);
+
+/* What a running machine was bought as, as far as its account can tell. */
+struct offer offer_as_rented(const struct account *account, const struct machine *machine);

@@ -8,22 +8,10 @@
 
 struct pin launch_pin_of_volumes(const struct pass *pass, int index)
 {
-    const struct fleet *fleet = pass->fleet;
-    struct scope scope = fleet_scope(fleet, pass->ctl->owner);
-    EACH(account, &pass->accounts) {
-        if (!account->part_listing ||
-            !backend_is_allowed(fleet, pass->membership.cluster, account->backend->object.name))
-            continue;
-        EACH(part, &account->part_listing->parts) {
-            struct marks marks;
-            if (marks_parse(part->name, &marks) && marks.form == MARKS_KEPT_VOLUME &&
-                scope_equal(&marks.scope, &scope) && (index < 0 || marks.index == index))
-                return (struct pin){ .backend = account->backend->object.name,
-                                     .region = part->region,
-                                     .zone = part->zone };
-        }
-    }
-    return (struct pin){ 0 };
+    struct offer_search search = { .fleet = pass->fleet,
+                                   .cluster = pass->membership.cluster,
+                                   .accounts = &pass->accounts };
+    return pin_of_kept_volumes(&search, pass->ctl->owner, index);
 }
 
 /* The last machine to go may have left a volume that no listing has shown yet. */

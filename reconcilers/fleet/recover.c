@@ -31,26 +31,13 @@ static bool is_own_stray(const struct pass *pass, const struct sighting *sightin
            sighting_is_stray(pass->ctl, sighting) && pass_is_index_free(pass, sighting->index);
 }
 
-static struct offer offer_of(const struct account *account, const struct machine *machine)
-{
-    const struct offer *known = offer_of_machine(account, machine);
-    struct offer offer = known ? *known : (struct offer){ .price = MONEY_NONE };
-    offer.region = text_or(machine->region, "");
-    offer.zones = machine->zone;
-    offer.instance_type = text_or(machine->instance_type, "");
-    offer.spot = machine->spot;
-    if (machine->price != MONEY_NONE)
-        offer.price = machine->price;
-    return offer;
-}
-
 static int take_back(struct pass *pass, const struct account *account,
                      const struct sighting *sighting)
 {
     const struct fleet *fleet = pass->fleet;
     struct blueprint blueprint = {
         .backend = account->backend,
-        .offer = offer_of(account, &sighting->machine),
+        .offer = offer_as_rented(account, &sighting->machine),
         .machine_name = sighting->machine.name,
         .index = sighting->index,
         .taken_back_id = sighting->machine.id,

@@ -244,3 +244,23 @@ const struct candidate *schedule_choose(const struct choice *choice, struct hind
     }
     return NULL;
 }
+
+struct pin pin_of_kept_volumes(const struct offer_search *search, const char *owner, int index)
+{
+    const struct fleet *fleet = search->fleet;
+    struct scope scope = fleet_scope(fleet, owner);
+    EACH(account, search->accounts) {
+        if (!account->part_listing ||
+            !backend_is_allowed(fleet, search->cluster, account->backend->object.name))
+            continue;
+        EACH(part, &account->part_listing->parts) {
+            struct marks marks;
+            if (marks_parse(part->name, &marks) && marks.form == MARKS_KEPT_VOLUME &&
+                scope_equal(&marks.scope, &scope) && (index < 0 || marks.index == index))
+                return (struct pin){ .backend = account->backend->object.name,
+                                     .region = part->region,
+                                     .zone = part->zone };
+        }
+    }
+    return (struct pin){ 0 };
+}

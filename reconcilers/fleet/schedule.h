@@ -44,6 +44,9 @@ void candidate_list_clear(struct candidate_list *list);
 /* Why there is none. To free. */
 char *candidates_explain(const struct offer_search *search);
 
+/* Where the volumes that are kept for this index are; for any index, if it is negative. */
+struct pin pin_of_kept_volumes(const struct offer_search *search, const char *owner, int index);
+
 struct request_for candidate_request(const struct candidate *candidate, const struct fleet *fleet);
 struct charge candidate_charge(const struct candidate *candidate, const struct fleet *fleet,
                                int count);

@@ -1,0 +1,305 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "backends/offers/catalog.h"
+#include "backends/offers/match.h"
+#include "backends/offers/zip.h"
+#include "base/file.h"
+#include "base/money.h"
+#include "base/text.h"
+#include "cmd/inquiry.h"
+#include "cmd/offer_view.h"
+#include "cmd/output.h"
+#include "cmd/warn.h"
+
+struct match {
+    const char *backend; /* interned */
+    const struct offer *offer;
+};
+
+struct match_list {
+    struct match *items;
+    size_t len;
+};
+
+struct seller {
+    const char *name; /* interned */
+    struct offer_list offers;
+};
+
+struct market {
+    struct seller *items;
+    size_t len;
+};
+
+static void market_clear(struct market *market)
+{
+    EACH(seller, market)
+        offer_list_clear(&seller->offers);
+    free(market->items);
+}
+
+static void match_list_clear(struct match_list *matches)
+{
+    free(matches->items);
+}
+
+static struct offer_list *add_seller(struct market *market, const char *name)
+{
+    struct seller *seller = PUSH(market);
+    seller->name = text_intern(name);
+    return &seller->offers;
+}
+
+/* "prices/aws.csv" is aws's. To free. */
+static char *seller_of_file(const char *path)
+{
+    const char *name = basename(path), *dot = strrchr(name, '.');
+    char *seller = xstrndup(name, dot && dot != name ? (size_t)(dot - name) : strlen(name));
+    text_make_printable(seller);
+    return seller;
+}
+
+static int name_lists(const char *path, const struct buf *bytes, struct strlist *out,
+                      struct err *err)
+{
+    AUTO_CLEAR(zip_members) struct zip_members members = { 0 };
+    if (zip_is_archive(buf_text(bytes), bytes->len) &&
+        zip_list(buf_text(bytes), bytes->len, &members, err) < 0)
+        return -1;
+    EACH(member, &members) {
+        AUTO_FREE char *name = seller_of_file(member->name);
+        if (text_equal_nocase(strrchr(member->name, '.'), ".csv") && *name != '.')
+            strlist_add_once(out, name);
+    }
+    if (out->len == 0)
+        *PUSH(out) = seller_of_file(path);
+    return 0;
+}
+
+static int read_catalog(const char *path, const struct strlist *wanted, struct market *market,
+                        struct err *err)
+{
+    AUTO_CLEAR(buf) struct buf bytes = { 0 };
+    AUTO_CLEAR(strlist) struct strlist names = { 0 };
+    if (file_read(path, &bytes, err) < 0)
+        return -1;
+    if (name_lists(path, &bytes, &names, err) < 0)
+        return err_wrap(err, "%s", path);
+    EACH(name, &names)
+        if (strlist_allows(wanted, *name) &&
+            catalog_parse(buf_text(&bytes), bytes.len, *name, add_seller(market, *name), err) < 0)
+            return err_wrap(err, "%s", path);
+    return 0;
+}
+
+static int read_catalogs(const struct args *args, struct market *market, struct err *err)
+{
+    EACH(path, args_list(args, "catalog"))
+        if (read_catalog(*path, args_list(args, "backend"), market, err) < 0)
+            return -1;
+    if (market->len == 0)
+        return err_set(err, ERR_NOT_FOUND,
+                       "--backend names none of the catalogs; that of aws.csv is called aws");
+    return 0;
+}
+
+static int choose_backends(const struct connection *connection, const struct strlist *wanted,
+                           struct kube_object_list *out, struct err *err)
+{
+    AUTO_CLEAR(kube_object_list) struct kube_object_list all = { 0 };
+    AUTO_CLEAR(strlist) struct strlist names = { 0 };
+    if (lookup_all(connection->client, &backend_kind, connection->namespace, NULL, &all, err) < 0)
+        return -1;
+    if (all.len == 0)
+        return err_set(
+            err, ERR_NOT_FOUND,
+            "there is no Backend in %s%s; create one, or read a price list with --catalog",
+            connection->namespace ? "the namespace " : "any namespace",
+            text_or(connection->namespace, ""));
+
+    EACH(backend, &all) {
+        strlist_add_once(&names, (*backend)->name);
+        if (strlist_allows(wanted, (*backend)->name))
+            *PUSH(out) = kube_object_ref(*backend);
+    }
+    AUTO_FREE char *known = strlist_join(&names, ", ");
+    EACH(name, wanted)
+        if (!strlist_allows(&names, *name))
+            return err_set(err, ERR_NOT_FOUND, "there is no Backend %s; choose from %s", *name,
+                           known);
+    return 0;
+}
+
+static int ask_backends(const struct args *args, const struct resources *wanted,
+                        struct market *market, struct err *err)
+{
+    AUTO_CLEAR(connection) struct connection connection = { 0 };
+    AUTO_CLEAR(kube_object_list) struct kube_object_list backends = { 0 };
+    if (connection_open(args, &connection, err) < 0 ||
+        choose_backends(&connection, args_list(args, "backend"), &backends, err) < 0)
+        return -1;
+
+    AUTO_CLEAR(account_list) struct account_list accounts = { 0 };
+    struct inquiry inquiry = { .args = args, .keyring.client = connection.client };
+    inquiry_make(&inquiry, &backends, &accounts);
+    EACH(account, &accounts) {
+        const struct backend *backend = account->backend;
+        if (!account->is_reachable)
+            continue;
+        struct offer_list *offers =
+            add_seller(market, connection.namespace ? backend->object.name : backend->object.key);
+        EACH(offer, &account->price_list->offers)
+            *PUSH(offers) = *offer;
+        if (backend->driver->tailor)
+            EACH(offer, offers)
+                backend->driver->tailor(offer, wanted);
+    }
+    return market->len ? 0 : err_set(err, ERR_RETRY, "no Backend could be asked");
+}
+
+static int read_demand(const struct args *args, struct demand *out, struct err *err)
+{
+    json_auto_t *spec =
+        json_pack("{s:{s:s*, s:s*, s:s*}, s:s}", "resources", "gpu", args_text(args, "gpu"), "cpu",
+                  args_text(args, "cpu"), "memory", args_text(args, "memory"), "spotPolicy",
+                  args_bool(args, "spot", false) ? "Any" : "OnDemand");
+    if (!spec)
+        return err_set(err, ERR_INVALID, "--gpu, --cpu and --memory take UTF-8 text");
+    if (demand_parse(spec, out, err) < 0)
+        return -1;
+    EACH(region, args_list(args, "region"))
+        strlist_split(&out->regions, *region, ",");
+    if (args_text(args, "max-price"))
+        out->max_price = money_from_text(args_text(args, "max-price"));
+    return 0;
+}
+
+static int cheapest_first(const void *left, const void *right)
+{
+    const struct match *a = left, *b = right;
+    if (a->offer->price != b->offer->price)
+        return a->offer->price < b->offer->price ? -1 : 1;
+    int order = strcmp(a->backend, b->backend);
+    order = order ? order : strcmp(a->offer->region, b->offer->region);
+    order = order ? order : strcmp(a->offer->instance_type, b->offer->instance_type);
+    return order ? order : a->offer->spot - b->offer->spot;
+}
+
+static void find_matches(const struct args *args, const struct market *market, struct demand demand,
+                         struct match_list *out)
+{
+    /* Whoever names no hardware is browsing, and is shown ARM machines too. */
+    bool is_browsing =
+        !args_text(args, "gpu") && !args_text(args, "cpu") && !args_text(args, "memory");
+    demand.resources.has_arch |= is_browsing;
+    EACH(seller, market) {
+        EACH(offer, &seller->offers) {
+            if (is_browsing)
+                demand.resources.arch = offer->hardware.arch;
+            if (demand_accepts(&demand, offer))
+                *PUSH(out) = (struct match){ seller->name, offer };
+        }
+    }
+    if (out->len)
+        qsort(out->items, out->len, sizeof(*out->items), cheapest_first);
+}
+
+static void explain_no_match(const struct market *market, const struct demand *demand)
+{
+    AUTO_CLEAR(offer_list) struct offer_list all = { 0 };
+    EACH(seller, market)
+        EACH(offer, &seller->offers)
+            *PUSH(&all) = *offer;
+    AUTO_FREE char *why = demand_explain(demand, &all);
+    warn_user("%s", why);
+}
+
+static void add_row(struct table *table, const struct match *match)
+{
+    const struct offer *offer = match->offer;
+    const struct hardware *hardware = &offer->hardware;
+    table_row(table, match->backend, offer->region, offer->instance_type, NULL);
+    table_cell(table, "%d%s", hardware->cpus, hardware->arch == ARCH_ARM ? " arm" : "");
+    if (hardware->memory_mib < 4096 && hardware->memory_mib % 1024)
+        table_cell(table, "%dMB", (int)hardware->memory_mib);
+    else
+        table_cell(table, "%dGB", (int)((hardware->memory_mib + 512) / 1024));
+    offer_view_gpu(table, &hardware->gpu);
+    table_cell(table, "%s", money_format(offer->price).text);
+
+    AUTO_CLEAR(strlist) struct strlist remarks = { 0 };
+    offer_view_remarks(offer, &remarks);
+    if (hardware->fabric)
+        strlist_add(&remarks, fabric_name(hardware->fabric));
+    AUTO_FREE char *notes = strlist_join(&remarks, ", ");
+    table_cell(table, "%s", notes);
+}
+
+static void print_matches(const struct args *args, const struct match_list *matches)
+{
+    if (args_text(args, "output")) {
+        json_auto_t *array = json_array();
+        EACH(match, matches)
+            json_array_append_new(array, offer_view_json(match->backend, match->offer));
+        output_data(args, array);
+    } else if (matches->len) {
+        AUTO_CLEAR(table) struct table table = { 0 };
+        table_row(&table, "BACKEND", "REGION", "TYPE", "CPUS", "MEMORY", "GPUS", "PRICE/H", "NOTES",
+                  NULL);
+        EACH(match, matches)
+            add_row(&table, match);
+        table_print(&table);
+    }
+}
+
+static int run_offers(const struct args *args, struct err *err)
+{
+    AUTO_CLEAR(demand) struct demand demand = { 0 };
+    if (read_demand(args, &demand, err) < 0)
+        return WRONG_USAGE;
+    AUTO_CLEAR(market) struct market market = { 0 };
+    if ((args_list(args, "catalog")->len ? read_catalogs(args, &market, err)
+                                         : ask_backends(args, &demand.resources, &market, err)) < 0)
+        return -1;
+
+    AUTO_CLEAR(match_list) struct match_list matches = { 0 };
+    find_matches(args, &market, demand, &matches);
+    if (matches.len == 0)
+        explain_no_match(&market, &demand);
+    print_matches(args, &matches);
+    return 0;
+}
+
+static const struct flag flags[] = {
+    { .name = "gpu", .value = "SPEC", .help = "As a Fleet's resources.gpu: H100:8, 40GB.., 0" },
+    { .name = "cpu", .value = "SPEC", .help = "As a Fleet's resources.cpu: 8.., arm:4" },
+    { .name = "memory", .value = "SPEC", .help = "As a Fleet's resources.memory: 64GB.." },
+    { .name = "max-price",
+      .value = "DOLLARS",
+      .check = check_price,
+      .help = "The most that one machine may cost an hour" },
+    { .name = "region", .value = "REGION", .repeatable = true, .help = "Only this region" },
+    { .name = "backend",
+      .value = "NAME",
+      .repeatable = true,
+      .help = "Only this Backend, or the catalog of this name" },
+    { .name = "spot", .help = "Show spot offers too" },
+    { .name = "catalog",
+      .value = "FILE",
+      .repeatable = true,
+      .help = "Read a price list in gpuhunt's CSV layout, plain or zipped, and ask no cluster" },
+    INQUIRY_FLAGS,
+    { 0 },
+};
+
+const struct command offers_command = {
+    .name = "offers",
+    .summary = "List the machines that can be rented, cheapest first",
+    .description =
+        "The Backends are asked from here, with their Secrets, which you must be allowed\n"
+        "to read. One that fails is warned about and left out.\n",
+    .flags = flags,
+    .prints_data = true,
+    .run = run_offers,
+};
