@@ -37,6 +37,10 @@ class Oci(Catalog, Identity, Instances, Resources, Emulator):
     part_time = 0  # a new part is PROVISIONING for so long
     part_list_lag = 0  # and is missing from lists for so long
     conformance_settings = {"regions": ("us-ashburn-1",)}
+    conformance_exceptions = {
+        r"/(routeTables|securityLists|internetGateways|natGateways|bootVolumes)\b":
+            "made, listed and deleted by the same code as vcns and subnets, which are swept",
+    }
 
     def on_account(self, account):
         account.extra.update(tokens={}, ended={}, limits={}, work={}, attachments={}, sessions={})

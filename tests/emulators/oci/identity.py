@@ -19,8 +19,8 @@ SIGNED_WITH_BODY = {"content-length", "content-type", "x-content-sha256"}
 
 @cache
 def key_pair(number):
-    """(PEM, fingerprint, public key). They are slow to make, so emulators share them."""
-    key = rsa.generate_private_key(65537, 2048)
+    """(PEM, fingerprint, public key). Shared and small, as making them and signing are slow."""
+    key = rsa.generate_private_key(65537, 1024)
     pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8,
                             serialization.NoEncryption()).decode()
     der = key.public_key().public_bytes(serialization.Encoding.DER,
