@@ -45,8 +45,7 @@ static bool survey(const char *text, size_t len, const char *const *unread, stru
             unread_depth = depth;
             buf_add(shorter, text + copied, at - copied);
             copied = len;
-        } else if ((text[at] == '}' || text[at] == ']') && depth-- == unread_depth &&
-                   unread_depth) {
+        } else if ((text[at] == '}' || text[at] == ']') && depth > 0 && depth-- == unread_depth) {
             unread_depth = 0;
             buf_puts(shorter, "null");
             copied = at + 1;

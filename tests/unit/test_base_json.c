@@ -16,6 +16,7 @@ static void leaves_unread_only_what_is_named(void **state)
         { "[\"bulk\",[1]]", "[\"bulk\",[1]]" },
         { "{\"a\":\"\\\"bulk\\\":[1]\"}", "{\"a\":\"\\\"bulk\\\":[1]\"}" },
         { "{\"bulk\":[1,2", NULL },
+        { "],\"bulk\":[1],\"bulk\":[2]", NULL },
         { "{\"bulk\":[\"\\", NULL },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
