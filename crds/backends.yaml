@@ -84,7 +84,7 @@ spec:
                   description: The cloud. It cannot be changed.
                   type: string
                   enum: [digitalocean, crusoe, cloudrift, nebius, aws, gcp, azure, oci, verda,
-                    local, datacrunch]
+                    hotaisle, ssh, local, datacrunch]
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: type cannot be changed; make another Backend
@@ -551,6 +551,99 @@ spec:
                         Whether machines get a public address; true if left out. A private subnet
                         never gives one.
                       type: boolean
+                hotaisle:
+                  description: Settings of a Backend of type hotaisle.
+                  type: object
+                  required: [team]
+                  properties:
+                    team:
+                      description: The handle of the team that owns and pays for the VMs.
+                      type: string
+                      minLength: 1
+                      maxLength: 128
+                    exclusive:
+                      description: >-
+                        Promises that nobody and nothing but this Backend makes VMs in the team.
+                        When the reply to a create is lost, the one new VM with no description
+                        is then taken for ours, and may be deleted. Otherwise launches stop until
+                        someone says whose it is.
+                      type: boolean
+                ssh:
+                  description: >-
+                    Settings of a Backend of type ssh, which offers machines that you already
+                    have.
+                  type: object
+                  required: [hosts]
+                  properties:
+                    hosts:
+                      description: >-
+                        The machines. The controller must be run with --allow-endpoint for each.
+                        Take one out only when no Instance holds it.
+                      type: array
+                      minItems: 1
+                      maxItems: 256
+                      items:
+                        type: object
+                        required: [address]
+                        properties:
+                          address:
+                            description: >-
+                              A host name or an IP address, as the controller or the jump host
+                              reaches it.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          port:
+                            description: The port of its SSH server. Left out, 22.
+                            type: integer
+                            minimum: 1
+                            maximum: 65535
+                          user:
+                            description: Root, which is the default, or a user who may use sudo
+                              with no password.
+                            type: string
+                            minLength: 1
+                            maxLength: 64
+                          privateAddress:
+                            description: Where the other hosts reach it. Left out, its address.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          hostKey:
+                            description: >-
+                              The public key that it must show, such as the line in /etc/ssh/ssh_host_ed25519_key.pub.
+                              Left out, any is accepted.
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                    proxyJump:
+                      description: >-
+                        A jump host through which every host is reached, with the same private
+                        key.
+                      type: object
+                      required: [address]
+                      properties:
+                        address:
+                          description: A host name or an IP address, which --allow-endpoint must
+                            name.
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                        port:
+                          description: The port of its SSH server. Left out, 22.
+                          type: integer
+                          minimum: 1
+                          maximum: 65535
+                        user:
+                          description: Left out, the user of the host that is being reached.
+                          type: string
+                          minLength: 1
+                          maxLength: 64
+                        hostKey:
+                          description: The public key that it must show. Left out, any is accepted.
+                          type: string
+                          minLength: 1
+                          maxLength: 4096
               x-kubernetes-validations:
                 - rule: '!has(self.digitalocean) || self.type == ''digitalocean'''
                   message: digitalocean is only for a Backend of type digitalocean
@@ -568,6 +661,10 @@ spec:
                   message: azure is only for a Backend of type azure
                 - rule: '!has(self.oci) || self.type == ''oci'''
                   message: oci is only for a Backend of type oci
+                - rule: '!has(self.hotaisle) || self.type == ''hotaisle'''
+                  message: hotaisle is only for a Backend of type hotaisle
+                - rule: '!has(self.ssh) || self.type == ''ssh'''
+                  message: ssh is only for a Backend of type ssh
             status:
               description: What the controller has observed.
               type: object
