@@ -23,13 +23,15 @@ for library in "${libraries[@]}"; do
 done
 
 # Each library's licence, and its package's record, which is what vulnerability scanners read.
-mkdir -p "$root/var/lib/dpkg/status.d"
-while read -r package; do
-    name=${package%:*}
-    dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/$name"
-    install -D -m 644 "/usr/share/doc/$name/copyright" "$root/usr/share/doc/$name/copyright"
-done < <(realpath "${libraries[@]}" | sed -E 's|^(/usr)?|*|' | xargs -d '\n' dpkg-query --search |
+# dpkg knows a file either under /usr or not, so half of these searches fail.
+mapfile -t paths < <(realpath "${libraries[@]}" | sed -E 's|^/usr||; p; s|^|/usr|')
+mapfile -t packages < <(dpkg-query --search "${paths[@]}" 2>/dev/null |
     sed -n '/^diversion/!s/: .*//p' | sort -u)
+for package in "${packages[@]%:*}"; do
+    install -D -m 644 "/usr/share/doc/$package/copyright" "$root/usr/share/doc/$package/copyright"
+done
+mkdir -p "$root/var/lib/dpkg"
+dpkg-query --status "${packages[@]:?dpkg knows none of the libraries}" >"$root/var/lib/dpkg/status"
 install -D -m 644 /etc/os-release "$root/etc/os-release"
 
 # The controller loads a root only when it needs one, by its hashed name. These are the

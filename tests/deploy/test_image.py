@@ -43,6 +43,13 @@ def test_it_is_small_and_holds_one_program(image):
     assert [path.name for path in root.glob("**/*bin/*")] == ["gpufleet"]
 
 
+def test_it_names_its_libraries_packages_and_carries_their_licences(image):
+    root, _ = image
+    packages = re.findall(r"^Package: (.*)", (root / "var/lib/dpkg/status").read_text(), re.M)
+    assert {"libc6", "libjansson4", "liblmdb0"} <= set(packages)
+    assert all((root / "usr/share/doc" / name / "copyright").is_file() for name in packages)
+
+
 def test_its_roots_are_found_by_their_hashed_names(image):
     roots = image[0] / "etc/ssl/certs"
     assert not [path for path in roots.iterdir() if path.resolve().parent != roots.resolve()]
