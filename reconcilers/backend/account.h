@@ -33,7 +33,8 @@ struct account_state {
     int64_t idle_since_ms; /* since when it has been deleted and has had no Instance */
 
     /* Written by the poll. */
-    char *identity; /* the account that `cloud` has proved to be, or NULL */
+    char *identity;    /* the account that `cloud` has proved to be, or NULL */
+    bool is_successor; /* `identity` is a new name for the stored account: see successor.h */
     struct inventory *inventory;
     struct err poll_error; /* of the last poll; ERR_NONE if it succeeded */
     bool was_polled;

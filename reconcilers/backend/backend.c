@@ -26,6 +26,7 @@ struct review {
     struct controller *ctl;
     struct account account;
     char *identity;
+    bool is_successor;
     struct err poll_error, offers_error, sweep_error;
     bool has_cloud;
     int64_t idle_since_ms;
@@ -86,6 +87,7 @@ static bool update_state(struct review *review, const struct backend *backend, b
         state->idle_since_ms = clock_mono_ms();
 
     review->identity = xstrdup(state->identity);
+    review->is_successor = state->identity && state->is_successor;
     review->has_cloud = state->cloud != NULL;
     review->poll_error = state->poll_error;
     review->offers_error = state->offers_error;
@@ -97,7 +99,8 @@ static bool update_state(struct review *review, const struct backend *backend, b
 static bool is_other_account(const struct review *review)
 {
     const char *stored = review->account.backend->account;
-    return review->identity && stored && !text_equal(review->identity, stored);
+    return review->identity && stored && !text_equal(review->identity, stored) &&
+           !review->is_successor;
 }
 
 static void judge_error(struct readiness *readiness, const struct err *error)
@@ -212,10 +215,13 @@ static json_t *describe(const struct review *review, const struct custody *custo
     const struct account *account = &review->account;
     json_t *stored = account->backend->reported.status;
     json_t *status;
-    if (review->identity && !account->cloud && !(is_other_account(review) && review->is_in_use)) {
+    if (review->identity && !account->cloud && !review->is_successor &&
+        !(is_other_account(review) && review->is_in_use)) {
         status = status_for_new_account(review);
     } else {
         status = stored ? json_copy(stored) : json_object();
+        if (review->is_successor)
+            json_set_text(status, "account", review->identity);
         json_object_set_new(status, "firstListing", orphans_first_listing(review->ctl, account));
         set_list(status, "retained", retained_remaining(review->ctl, account));
         if (account->inventory)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "reconcilers/backend/records.h"
 #include "reconcilers/backend/strays.h"
+#include "reconcilers/backend/successor.h"
 #include "reconcilers/tasks.h"
 
 /* The pace while any machine is starting or ending, if the rate limit allows it. */
@@ -79,13 +80,14 @@ static int fail(const struct poll *poll, struct task_result *result)
     return -1;
 }
 
-static void record_identity(const struct poll *poll, const char *identity)
+static void record_identity(const struct poll *poll, const char *identity, bool is_successor)
 {
     LOCK(&poll->ctl->mutex);
     struct account_state *state = state_of(poll);
     if (!state)
         return;
     text_replace(&state->identity, identity);
+    state->is_successor = is_successor;
     state->poll_error.kind = ERR_NONE;
 }
 
@@ -95,7 +97,11 @@ static int identify(const struct poll *poll, struct task_result *result)
     if (poll->cloud->driver->identify(poll->cloud, &identity, &result->err) < 0)
         return fail(poll, result);
     text_make_printable(identity);
-    record_identity(poll, identity);
+    bool is_successor;
+    if (successor_check(poll->ctl, poll->backend, poll->cloud, identity, &is_successor,
+                        &result->err) < 0)
+        return fail(poll, result);
+    record_identity(poll, identity, is_successor);
     account_announce(poll->ctl, &poll->backend->object);
     return 0;
 }
