@@ -31,13 +31,26 @@ static bool is_own_stray(const struct pass *pass, const struct sighting *sightin
            sighting_is_stray(pass->ctl, sighting) && pass_is_index_free(pass, sighting->index);
 }
 
+/* Like its disk, a composed size is taken to be what the Fleet would ask for. */
+static struct offer offer_of(const struct fleet *fleet, const struct account *account,
+                             const struct machine *machine)
+{
+    struct offer offer = offer_as_rented(account, machine);
+    const struct driver *driver = account->backend->driver;
+    if (driver && driver->tailor && !fleet->invalid && offer_of_machine(account, machine))
+        driver->tailor(&offer, &fleet->demand.resources);
+    if (machine->price != MONEY_NONE)
+        offer.price = machine->price;
+    return offer;
+}
+
 static int take_back(struct pass *pass, const struct account *account,
                      const struct sighting *sighting)
 {
     const struct fleet *fleet = pass->fleet;
     struct blueprint blueprint = {
         .backend = account->backend,
-        .offer = offer_as_rented(account, &sighting->machine),
+        .offer = offer_of(fleet, account, &sighting->machine),
         .machine_name = sighting->machine.name,
         .index = sighting->index,
         .taken_back_id = sighting->machine.id,
