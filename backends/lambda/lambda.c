@@ -1,0 +1,82 @@
+/* Lambda: its errors, and the driver's table. */
+#include "backends/lambda/lambda.h"
+
+#include "base/clock.h"
+#include "base/digest.h"
+#include "base/text.h"
+
+/* Capacity, quota and bad input all answer 400, and only the code is stable. */
+static const struct {
+    const char *code;
+    enum err_kind kind;
+} verdicts[] = {
+    { "instance-operations/launch/insufficient-capacity", ERR_NO_CAPACITY },
+    { "global/quota-exceeded", ERR_QUOTA },
+    { "global/object-does-not-exist", ERR_NOT_FOUND },
+    { "global/duplicate", ERR_CONFLICT },
+    { "global/rate-limited", ERR_THROTTLED },
+    { "global/invalid-address", ERR_INVALID }, /* for billing: the key itself is good */
+    { "filesystems/filesystem-in-use", ERR_RETRY },
+    { "firewall-rulesets/firewall-ruleset-in-use", ERR_RETRY },
+};
+
+static void classify(struct refusal *refusal)
+{
+    const char *code = json_string_at(refusal->body, "error.code");
+    if (refusal->kind == ERR_NOT_FOUND)
+        refusal->kind = ERR_RETRY;
+    /* These come with any status. */
+    if (text_starts_with(code, "provider/") || text_equal(code, "global/internal-error"))
+        refusal->kind = refusal->call->kind == CALL_READ ? ERR_RETRY : ERR_UNKNOWN;
+    for (size_t i = 0; i < ARRAY_LEN(verdicts); i++)
+        if (refusal->reply->status < 500 && text_equal(code, verdicts[i].code))
+            refusal->kind = verdicts[i].kind;
+
+    /* A body that is no error could be an instance, with the token of its Jupyter server. */
+    if (refusal->body && !json_at(refusal->body, "error") && !json_at(refusal->body, "message"))
+        text_replace(&refusal->message, "the reply names no error");
+}
+
+/* Lists are whole today. A token is followed if one appears. */
+static const struct paging paging = { PAGING_TOKEN, "page_token", .next = "page_token" };
+
+static const struct cloud_protocol protocol = {
+    .base_url = "https://cloud.lambda.ai/api/v1",
+    .paging = &paging,
+    .burst = { .calls = 1, .span_ms = SECOND_MS },
+    .key_header = "Authorization: Bearer ",
+    .key_name = "apiKey",
+    .classify = classify,
+};
+
+/* No call names the account, so the key stands for it. */
+static int identify(struct cloud *c, char **account, struct err *err)
+{
+    if (cloud_get(c, "/instance-types", NULL, err) < 0)
+        return -1;
+    const char *key = text_or(cloud_secret(c, "apiKey"), "");
+    AUTO_FREE char *digest = digest_sha256_hex(key, strlen(key));
+    *account = xasprintf("key-%.16s", digest);
+    return 0;
+}
+
+const struct driver lambda_driver = {
+    .name = "lambda",
+    .catalog_name = "lambdalabs",
+    .secret_keys = (const char *const[]){ "apiKey", NULL },
+    .ssh_user = "ubuntu",
+    .requests_per_minute = 60,
+    .settle_ms = 3 * MINUTE_MS,
+    .traits = { .volumes = true, .needs_keys_kept = true },
+    .protocol = &protocol,
+
+    .identify = identify,
+    .offers = lambda_offers,
+    .list = lambda_list,
+    .create = lambda_create,
+    .get = lambda_get,
+    .destroy = lambda_destroy,
+    .list_parts = lambda_list_parts,
+    .destroy_part = lambda_destroy_part,
+    .firewall_update = lambda_firewall_update,
+};
