@@ -33,9 +33,10 @@ void watch_fail(struct kube_watch *watch, struct err err)
 {
     const struct kube_resource *resource = watch->selector.resource;
     if (err.kind == ERR_NOT_FOUND)
-        err_format(&err, ERR_NOT_FOUND,
-                   "the API server has no %s in %s; install the CRDs: kubectl apply -f crds/",
-                   resource->plural, resource->api_version);
+        err_format(
+            &err, ERR_NOT_FOUND,
+            "the API server has no %s in %s; install the CRDs: kubectl apply --server-side -f crds",
+            resource->plural, resource->api_version);
     else if (err.kind == ERR_DENIED)
         err_prefix(&err, "need credentials that RBAC allows to list and watch %s",
                    resource->plural);

@@ -146,7 +146,8 @@ def test_only_missing_packages_are_installed_and_new_services_are_switched_off(m
     commands = tmp_path / "commands"
     for name in "env", "grep":
         (machine.path / name).symlink_to(shutil.which(name))
-    for name in "etcd kube-apiserver kube-controller-manager kubectl helm promtool".split():
+    for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "kubeadm", "helm",
+                 "promtool"):
         machine.add_program(name)
     for name in "apt-get", "install":
         machine.add_program(name, f'echo {name} "$@" >>"{commands}"')
