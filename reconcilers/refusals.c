@@ -72,6 +72,14 @@ void refusals_add(struct refusals *refusals, const struct request_for *request,
     map_put(&refusals->by_key, key, refusal);
 }
 
+void refusals_forget(struct refusals *refusals, const struct request_for *request,
+                     enum err_kind kind)
+{
+    AUTO_FREE char *key = key_of(request, kind);
+    LOCK(&refusals->mutex);
+    free(map_remove(&refusals->by_key, key));
+}
+
 int refusals_check(struct refusals *refusals, const struct request_for *request, int64_t since_ms,
                    struct err *err)
 {

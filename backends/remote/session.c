@@ -55,6 +55,21 @@ struct ssh_login ssh_login_to_host(const struct cloud *c, struct ssh_host host)
     return (struct ssh_login){ .host = host, .jump = jump, .private_key = c->ssh_private_key };
 }
 
+static int port_of(const struct ssh_host *host)
+{
+    return host->port ? host->port : DEFAULT_PORT;
+}
+
+static const char *declared_key(const struct cloud *c, const struct ssh_host *host)
+{
+    JSON_EACH(item, json_at(c->settings, "hosts")) {
+        struct ssh_host listed = ssh_host_from_json(item);
+        if (text_equal(listed.address, host->address) && port_of(&listed) == port_of(host))
+            return listed.host_key;
+    }
+    return NULL;
+}
+
 struct ssh_login ssh_login_to_machine(const struct cloud *c, const struct machine *machine,
                                       const char *host_key)
 {
@@ -62,8 +77,8 @@ struct ssh_login ssh_login_to_machine(const struct cloud *c, const struct machin
         .address = text_or(machine->public_address, machine->private_address),
         .port = machine->ssh_port,
         .user = machine->ssh_user,
-        .host_key = host_key,
     };
+    host.host_key = text_or(declared_key(c, &host), host_key);
     return ssh_login_to_host(c, host);
 }
 
@@ -86,11 +101,6 @@ int ssh_check_private_key(const char *private_key, struct err *err)
         return err_set(err, ERR_INVALID,
                        "the private key needs a hardware token: use a plain Ed25519 key");
     return 0;
-}
-
-static int port_of(const struct ssh_host *host)
-{
-    return host->port ? host->port : DEFAULT_PORT;
 }
 
 static const char *last_problem(const struct link *link, LIBSSH2_SESSION *session)

@@ -44,7 +44,10 @@ struct ssh_session;
 struct ssh_host ssh_host_from_json(const json_t *object);
 /* The cloud's key, and the jump host in its settings (`proxyJump`), for `host`. All borrowed. */
 struct ssh_login ssh_login_to_host(const struct cloud *c, struct ssh_host host);
-/* The same for a machine: at its public address, else its private one. host_key may be NULL. */
+/*
+ * The same for a machine: at its public address, else its private one. host_key may be NULL, and
+ * gives way to one that the settings declare (`hosts`).
+ */
 struct ssh_login ssh_login_to_machine(const struct cloud *c, const struct machine *machine,
                                       const char *host_key);
 

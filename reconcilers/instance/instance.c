@@ -234,6 +234,7 @@ static int advance(struct run *run)
     case STEP_DESTROY:
         if (!may_act_now(run) || !destroy_step(run, &facts.verdict))
             break;
+        launch_made_room(run);
         note_left_nothing(run->ctl, run->instance);
         return release(run);
     case STEP_RELEASE:

@@ -48,6 +48,16 @@ void launch_refused(struct run *run, const struct err *why)
         queue_poll(run->ctl, run->instance->backend_key, 0);
 }
 
+void launch_made_room(struct run *run)
+{
+    /* A cloud's stock is everyone's, and a launch that was refused never held any. */
+    if (run->instance->offer.price != 0 || !run->attempt->machine.id ||
+        run->attempt->failure == FAILURE_NO_CAPACITY)
+        return;
+    struct request_for request = request_of(run);
+    refusals_forget(run->ctl->refusals, &request, ERR_NO_CAPACITY);
+}
+
 /* Another launch has been refused the same offer since this Instance was made. */
 static bool is_refused_already(struct run *run)
 {
@@ -60,11 +70,18 @@ static bool is_refused_already(struct run *run)
     return true;
 }
 
-/* One that has stored a step holds the turn across a restart. */
+/*
+ * One that has stored a step holds the turn across a restart, until its driver drops that state.
+ * Withdrawing it does not help: it may have a machine that nothing identifies yet.
+ */
 static bool holds_turn(const struct instance *instance, const char *named)
 {
-    return !instance_machine_id(instance) && !instance->status.failure &&
-           (instance->status.driver_state || text_equal(instance->machine_name, named));
+    const struct instance_status *status = &instance->status;
+    if (status->failure && status->failure != FAILURE_WITHDRAWN)
+        return false;
+    if (instance_machine_id(instance))
+        return status->launching && status->driver_state;
+    return status->driver_state || (!status->failure && text_equal(instance->machine_name, named));
 }
 
 static bool take_turn(struct run *run)
@@ -159,6 +176,8 @@ void launch_step(struct run *run, const struct offer *offer)
     if (!run_is_due(run) || is_refused_already(run))
         return;
     if (!take_turn(run)) {
+        run_report(run, PHASE_PENDING, REASON_PROVISIONING,
+                   "waiting for another launch on this Backend, which takes one at a time");
         task_again(run->result, SECOND_MS);
         return;
     }

@@ -60,7 +60,8 @@ static enum finding judge_state(struct run *run)
     case MACHINE_FAILED:
         return report_unready(run, "the cloud says that the machine has failed", machine->message);
     case MACHINE_ENDING:
-        return report_unready(run, "the machine is being deleted, though not by us", NULL);
+        return report_unready(run, "the machine is being deleted, though not by us",
+                              machine->message);
     }
     if (machine->launching)
         return report_unready(run, "the launch has steps left", NULL);

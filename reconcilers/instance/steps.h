@@ -20,6 +20,8 @@ enum permit permit_launch(struct run *run, enum presence presence, struct offer 
 void launch_step(struct run *run, const struct offer *offer);
 /* launch.c: ends the attempt because the cloud said no. */
 void launch_refused(struct run *run, const struct err *why);
+/* launch.c: a host of the user's own was released, so its offer is worth trying again at once. */
+void launch_made_room(struct run *run);
 
 /* watch.c */
 void watch_step(struct run *run, bool is_paused);

@@ -26,11 +26,12 @@ def lose_reply(drive, cloud, fault="fail_after"):
 
 def test_offers_have_prices_terms_and_stock(drive, cloud):
     cloud.set_stock(0, type=LARGE)
-    small, large = drive.offers()
+    offers = drive.offers()
     assert [(each["instance_type"], each["price"], each["minimum_minutes"], each["stock"])
-            for each in (small, large)] == [(SMALL, 1.99, 1, "available"), (LARGE, 3.98, 60, "none")]
-    assert large["hardware"].items() >= {"gpuName": "MI300X", "gpuCount": 2, "gpuMemoryGB": 192,
-                                         "cpus": 26, "memoryGB": 448, "diskGB": 12288}.items()
+            for each in offers] == [(SMALL, 1.99, 1, "available"), (LARGE, 3.98, 60, "none")]
+    assert offers[1]["hardware"].items() >= {
+        "gpuName": "MI300X", "gpuCount": 2, "gpuMemoryGB": 192, "cpus": 26, "memoryGB": 448,
+        "diskGB": 12288}.items()
     cloud.add_stranger()
     cloud.set_quota(1)
     assert drive.offers()[0]["stock"] == "no_quota"

@@ -55,9 +55,10 @@ def host_of(machine, hosts):
     return sorted(hosts, key=lambda host: f":{host.port}/" not in id)
 
 
-def test_like_hosts_share_a_free_offer(drive, hosts):
+def test_like_hosts_share_a_free_offer_even_if_a_driver_is_dead(drive, hosts):
     for host in hosts:
         host.add_gpus()
+    hosts[1].box.stand_in("nvidia-smi", "echo no driver; exit 9")
     [offer] = drive.offers()
     hardware = offer["hardware"]
     assert (offer["price"], offer["region"]) == (0, "on-premises")
@@ -67,9 +68,8 @@ def test_like_hosts_share_a_free_offer(drive, hosts):
 
 
 def test_gpus_with_no_driver_are_found_on_the_bus(drive, hosts):
-    for host, vendor, kind in zip(hosts, ("0x10de", "0x1002"), ("0x030200", "0x120000")):
-        host.box.run("cd /sys; for d in bus/pci/devices/{a,b}; do mkdir -p $d; "
-                     "echo $1 >$d/vendor; echo $2 >$d/class; done", vendor, kind)
+    hosts[0].add_pci_devices("0x10de", "0x030200")
+    hosts[1].add_pci_devices("0x1002", "0x120000")
     hosts[0].box.stand_in("lspci", r"printf 'Device:\tGA100 [A100 SXM4 80GB]\n'")
     hosts[1].box.run("echo 'AMD Instinct MI300X OAM' | tee /sys/bus/pci/devices/{a,b}/product_name"
                      "; port=/sys/class/infiniband/mlx5_0/ports/1; mkdir -p $port; "

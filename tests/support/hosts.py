@@ -23,6 +23,12 @@ class Host(Sshd):
     def add_gpus(self):
         """Two H100s."""
         self.box.stand_in("nvidia-smi", NVIDIA_SMI)
+        self.box.stand_in("lspci", r"printf 'Device:\tGH100 [H100 SXM5 80GB]\n'")
+        self.add_pci_devices("0x10de", "0x030200")
+
+    def add_pci_devices(self, vendor, kind):
+        self.box.run("for d in /sys/bus/pci/devices/{a,b}; do mkdir -p $d; "
+                     "echo $1 >$d/vendor; echo $2 >$d/class; done", vendor, kind)
 
     @property
     def holder(self):
