@@ -83,8 +83,8 @@ spec:
                 type:
                   description: The cloud. It cannot be changed.
                   type: string
-                  enum: [digitalocean, crusoe, cloudrift, nebius, aws, gcp, azure, oci, verda,
-                    hotaisle, ssh, local, datacrunch]
+                  enum: [digitalocean, crusoe, cloudrift, nebius, aws, gcp, azure, oci, lambda,
+                    verda, hotaisle, cudo, ssh, local, datacrunch]
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: type cannot be changed; make another Backend
@@ -568,6 +568,16 @@ spec:
                         is then taken for ours, and may be deleted. Otherwise launches stop until
                         someone says whose it is.
                       type: boolean
+                cudo:
+                  description: Settings of a Backend of type cudo.
+                  type: object
+                  required: [projectID]
+                  properties:
+                    projectID:
+                      description: The id of the project that holds the VMs.
+                      type: string
+                      maxLength: 63
+                      pattern: ^[a-z0-9][a-z0-9-]*$
                 ssh:
                   description: >-
                     Settings of a Backend of type ssh, which offers machines that you already
@@ -663,6 +673,8 @@ spec:
                   message: oci is only for a Backend of type oci
                 - rule: '!has(self.hotaisle) || self.type == ''hotaisle'''
                   message: hotaisle is only for a Backend of type hotaisle
+                - rule: '!has(self.cudo) || self.type == ''cudo'''
+                  message: cudo is only for a Backend of type cudo
                 - rule: '!has(self.ssh) || self.type == ''ssh'''
                   message: ssh is only for a Backend of type ssh
             status:
