@@ -1,5 +1,7 @@
 #include "reconcilers/triggers.h"
 
+#include <assert.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "reconcilers/api/hosts.h"
@@ -91,6 +93,7 @@ static void instance_removed(struct controller *ctl, const struct instance *inst
 void instance_changed(const struct kube_object *before, const struct kube_object *after,
                       void *context)
 {
+    assert(before || after);
     struct controller *ctl = context;
     const struct instance *instance = (const struct instance *)(after ? after : before);
 

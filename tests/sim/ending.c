@@ -133,14 +133,16 @@ static const char *unsettled(void)
     return key ? key : unready_instance();
 }
 
-/* While stock is short, a group that cannot be completed holds no machine for long. */
+/* While stock is short, a group that cannot be completed holds no machine for long, provided
+ * that its Backend can be asked. */
 static void check_all_or_nothing(void)
 {
     const int64_t long_ms = BOOT_TIMEOUT_MS + 2 * MINUTE_MS;
     world_run_for(long_ms);
     EACH(at, &estate.vms) {
         const struct vm *vm = *at;
-        if (vm_is_live(vm) && vm->created_ms + long_ms < clock_mono_ms() &&
+        bool is_usable = object_is_ready(object_get(KIND_BACKEND, backend_keys[vm->account]));
+        if (is_usable && vm_is_live(vm) && vm->created_ms + long_ms < clock_mono_ms() &&
             instance_is_in_partial_group(instance_of_machine(vm->name)))
             oracle_fail("placement", "machine %s, %s, waits for the rest of its group", vm->id,
                         vm->name);
