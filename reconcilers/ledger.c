@@ -6,19 +6,23 @@
 #include "base/lock.h"
 #include "base/map.h"
 #include "base/money.h"
-#include "base/text.h"
 
-/* Everything under one Fleet, Backend or Cluster. */
+/* Beside the levels that have ceilings, a Cluster's machines are counted by where they are. */
+enum {
+    LEVEL_PLACE = LEDGER_LEVELS,
+    ALL_LEVELS,
+};
+
+/* Everything under one Fleet, Backend, Cluster or place. */
 struct column {
     struct map_entry *slot;
     int entries;
     struct totals committed, existing;
     int64_t unpriced;
-    char *place; /* a Cluster's: where its first machine is */
 };
 
 struct entry {
-    struct column *columns[LEDGER_LEVELS];
+    struct column *columns[ALL_LEVELS];
     int64_t price;
     int count;
     bool exists;
@@ -27,19 +31,28 @@ struct entry {
 struct ledger {
     pthread_mutex_t mutex;
     struct map entries;
-    struct map columns[LEDGER_LEVELS];
+    struct map columns[ALL_LEVELS];
 };
 
 static char *place_of(const struct charge *charge)
 {
-    return xasprintf("%s %s", charge->keys[LEVEL_BACKEND], charge->region);
+    const char *cluster = charge->keys[LEVEL_CLUSTER];
+    return cluster ? xasprintf("%s %s %s", cluster, charge->keys[LEVEL_BACKEND], charge->region)
+                   : NULL;
+}
+
+static const struct column *column_of(const struct ledger *ledger, int level, const char *key)
+{
+    static const struct column empty;
+    const struct column *column = map_get(&ledger->columns[level], key);
+    return column ? column : &empty;
 }
 
 static void post(struct entry *entry, int count)
 {
     int64_t cost = entry->price == MONEY_NONE ? 0 : entry->price * count;
     entry->count += count;
-    for (int level = 0; level < LEDGER_LEVELS; level++) {
+    for (int level = 0; level < ALL_LEVELS; level++) {
         struct column *column = entry->columns[level];
         if (!column)
             continue;
@@ -57,11 +70,10 @@ static void drop(struct ledger *ledger, const char *id)
     if (!entry)
         return;
     post(entry, -entry->count);
-    for (int level = 0; level < LEDGER_LEVELS; level++) {
+    for (int level = 0; level < ALL_LEVELS; level++) {
         struct column *column = entry->columns[level];
         if (column && --column->entries == 0) {
             map_remove(&ledger->columns[level], column->slot->key);
-            free(column->place);
             free(column);
         }
     }
@@ -72,13 +84,15 @@ static void hold(struct ledger *ledger, const char *id, const struct charge *cha
     drop(ledger, id);
     struct entry *entry = xmalloc(sizeof(*entry));
     *entry = (struct entry){ .price = charge->price, .exists = exists };
-    for (int level = 0; level < LEDGER_LEVELS; level++) {
-        if (!charge->keys[level])
+    AUTO_FREE char *place = place_of(charge);
+    for (int level = 0; level < ALL_LEVELS; level++) {
+        const char *key = level == LEVEL_PLACE ? place : charge->keys[level];
+        if (!key)
             continue;
-        struct map_entry *slot = map_entry(&ledger->columns[level], charge->keys[level]);
+        struct map_entry *slot = map_entry(&ledger->columns[level], key);
         if (!slot->value) {
             slot->value = xmalloc(sizeof(struct column));
-            *(struct column *)slot->value = (struct column){ slot, .place = place_of(charge) };
+            *(struct column *)slot->value = (struct column){ .slot = slot };
         }
         entry->columns[level] = slot->value;
         entry->columns[level]->entries++;
@@ -87,7 +101,7 @@ static void hold(struct ledger *ledger, const char *id, const struct charge *cha
     map_put(&ledger->entries, id, entry);
 }
 
-static int check_level(const struct column *column, enum ledger_level level,
+static int check_level(const struct ledger *ledger, enum ledger_level level,
                        const struct charge *charge, const struct ceilings *ceilings,
                        struct err *err)
 {
@@ -96,6 +110,7 @@ static int check_level(const struct column *column, enum ledger_level level,
         [LEVEL_BACKEND] = "limits.maxHourlyCost of Backend",
         [LEVEL_CLUSTER] = "maxHourlyCost of Cluster",
     };
+    const struct column *column = column_of(ledger, level, charge->keys[level]);
     const char *name = strchr(charge->keys[level], '/') + 1;
     int64_t ceiling = ceilings->cost[level];
 
@@ -114,7 +129,7 @@ static int check_level(const struct column *column, enum ledger_level level,
                        charge->count, name, ceilings->backend_instances);
     if (level == LEVEL_CLUSTER && ceilings->colocate && column->committed.count) {
         AUTO_FREE char *place = place_of(charge);
-        if (!text_equal(place, column->place))
+        if (column_of(ledger, LEVEL_PLACE, place)->committed.count == 0)
             return err_set(err, ERR_QUOTA, "Cluster %s has machines in another place", name);
     }
     return 0;
@@ -128,13 +143,9 @@ static int check(struct ledger *ledger, const struct charge *charge,
     if (instead_of)
         post(instead_of, -spared);
     int outcome = 0;
-    for (int level = 0; level < LEDGER_LEVELS && outcome == 0; level++) {
-        static const struct column empty;
-        if (!charge->keys[level])
-            continue;
-        const struct column *column = map_get(&ledger->columns[level], charge->keys[level]);
-        outcome = check_level(column ? column : &empty, level, charge, ceilings, err);
-    }
+    for (int level = 0; level < LEDGER_LEVELS && outcome == 0; level++)
+        if (charge->keys[level])
+            outcome = check_level(ledger, level, charge, ceilings, err);
     if (instead_of)
         post(instead_of, spared);
     return outcome;
@@ -161,7 +172,7 @@ void ledger_free(struct ledger *ledger)
     MAP_EACH(entry, &ledger->entries)
         drop(ledger, entry->key);
     map_clear(&ledger->entries);
-    for (int level = 0; level < LEDGER_LEVELS; level++)
+    for (int level = 0; level < ALL_LEVELS; level++)
         map_clear(&ledger->columns[level]);
     pthread_mutex_destroy(&ledger->mutex);
     free(ledger);
@@ -232,6 +243,5 @@ void ledger_remove(struct ledger *ledger, const char *id)
 struct totals ledger_totals(struct ledger *ledger, enum ledger_level level, const char *key)
 {
     LOCK(&ledger->mutex);
-    const struct column *column = map_get(&ledger->columns[level], key);
-    return column ? column->existing : (struct totals){ 0 };
+    return column_of(ledger, level, key)->existing;
 }
