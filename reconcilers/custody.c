@@ -1,6 +1,9 @@
 #include "reconcilers/custody.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
+#include "base/text.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/fate.h"
 
@@ -55,6 +58,8 @@ static int keep_one(struct controller *ctl, struct custody *custody, const char 
 
     bool may_hold = strlist_has(&custody->recorded, name) && !secret->object.deleted_ms;
     custody->is_complete &= !is_wanted || may_hold;
+    if (is_wanted && secret->object.deleted_ms)
+        text_replace(&custody->leaving, name);
     if (let_go)
         return kube_edit_remove_finalizer(table, &secret->object, finalizer, &result->err);
     return may_hold ? kube_edit_add_finalizer(table, &secret->object, finalizer, &result->err) : 0;
@@ -78,8 +83,18 @@ int custody_keep(struct controller *ctl, struct custody *custody, struct task_re
     return 0;
 }
 
+void custody_judge(const struct custody *custody, struct readiness *fault)
+{
+    if (custody->leaving && !custody->holder->deleted_ms && !fault->standing)
+        readiness_set(fault, STANDING_RECONCILING, REASON_CREDENTIALS_MISSING,
+                      "Secret %s is being deleted, so nothing is launched; create it again once "
+                      "it has gone",
+                      custody->leaving);
+}
+
 void custody_clear(struct custody *custody)
 {
+    free(custody->leaving);
     strlist_clear(&custody->wanted);
     strlist_clear(&custody->recorded);
     strlist_clear(&custody->to_record);

@@ -17,8 +17,11 @@ struct custody {
     /* Set by custody_keep. */
     struct strlist to_record;
     bool is_complete; /* every wanted Secret exists, is held, and is not being deleted */
+    char *leaving;    /* the name of a wanted Secret that is being deleted, or NULL */
 };
 
 /* Watches the wanted and the recorded Secrets, and puts on or takes off the holder's finalizer. */
 int custody_keep(struct controller *ctl, struct custody *custody, struct task_result *result);
+/* Says so if a wanted Secret is being deleted, unless there is a fault already. */
+void custody_judge(const struct custody *custody, struct readiness *fault);
 void custody_clear(struct custody *custody);

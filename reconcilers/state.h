@@ -43,7 +43,7 @@ struct controller {
     struct map notes;          /* by machine name: notes.h */
     struct map gone;           /* by machine name and id: notes.h */
     struct map over_budget;    /* the Fleets that wait for room under a ceiling */
-    struct map firewalls;      /* by Fleet: the digest of the ingress that they were last given */
+    struct map firewalls;      /* by Fleet: fleet/pass.h */
 };
 
 /* Whether this process leads at this instant. */

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "reconcilers/tasks.h"
 
-/* After a start, Fleets wait this long for a slow Backend before they choose among the others. */
+/* Fleets wait this long for a Backend that is being checked, before they judge without it. */
 #define START_PATIENCE_MS (10 * SECOND_MS)
 
 struct account_state *account_state_find(struct controller *ctl, const struct backend *backend)
@@ -67,7 +67,7 @@ static struct account snapshot(struct controller *ctl, struct backend *backend)
                         backend->was_listed && !backend->object.deleted_ms;
     account.is_starting = !account.is_usable && !backend->object.deleted_ms &&
                           !has_failed(state, backend) &&
-                          clock_mono_ms() < state->born_ms + START_PATIENCE_MS;
+                          clock_mono_ms() < state->awaited_since_ms + START_PATIENCE_MS;
     return account;
 }
 

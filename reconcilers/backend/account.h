@@ -22,7 +22,8 @@ DEFINE_AUTO(part_listing, shared_unref)
 struct account_state {
     char *uid;
     int64_t born_ms;
-    uint64_t epoch; /* changes with the cloud */
+    int64_t awaited_since_ms; /* its birth, or when a cloud that worked was last replaced */
+    uint64_t epoch;           /* changes with the cloud */
 
     /* Written by the Backend's reconciler. */
     struct cloud *cloud;
@@ -68,7 +69,7 @@ struct account {
     uint64_t epoch;
     bool is_reachable;    /* the last poll succeeded */
     bool is_usable;       /* for launches, were it not paused */
-    bool is_starting;     /* this process has only just begun to look at it */
+    bool is_starting;     /* it has only just been met, or given new settings */
     bool is_sweep_denied; /* the credentials may not list or remove parts */
 };
 

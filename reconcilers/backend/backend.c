@@ -63,7 +63,7 @@ static void add_state(struct controller *ctl, const struct backend *backend)
 {
     struct account_state *state = xcalloc(1, sizeof(*state));
     state->uid = xstrdup(backend->object.uid);
-    state->born_ms = clock_mono_ms();
+    state->born_ms = state->awaited_since_ms = clock_mono_ms();
     state->inventory = records_get_inventory(ctl->options.store, backend);
     state->price_list = records_get_offers(ctl->options.store, backend);
 
@@ -315,6 +315,7 @@ int backend_reconcile(struct controller *ctl, const char *key, struct task_resul
         return -1;
     if (!is_known)
         return 0;
+    custody_judge(&custody, &review.readiness);
 
     review.totals = ledger_totals(ctl->ledger, LEVEL_BACKEND, key);
     review.is_in_use = kube_cache_count(ctl->instances.cache, INSTANCES_BY_BACKEND, key) > 0 ||

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/remote/key.h"
+#include "base/clock.h"
 #include "base/encode.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -129,6 +130,8 @@ static char *digest_of(const struct backend *backend, const struct gathered *gat
 /* Takes over the cloud and the digest. Nothing that the old cloud proved holds for the new one. */
 static void set_cloud(struct account_state *state, struct cloud *cloud, char *digest)
 {
+    if (state->was_polled && !state->poll_error.kind)
+        state->awaited_since_ms = clock_mono_ms();
     cloud_unref(state->cloud);
     free(state->cloud_digest);
     state->cloud = cloud;

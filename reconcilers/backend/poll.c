@@ -8,6 +8,7 @@
 #include "reconcilers/backend/records.h"
 #include "reconcilers/backend/strays.h"
 #include "reconcilers/backend/successor.h"
+#include "reconcilers/notes.h"
 #include "reconcilers/tasks.h"
 
 /* The pace while any machine is starting or ending, if the rate limit allows it. */
@@ -194,6 +195,15 @@ static struct poll_outcome record_listing(const struct poll *poll, struct invent
     return outcome;
 }
 
+/* Once we forgot that it is gone, such a machine would pass for a stray and be taken back. */
+static bool shows_the_gone(struct controller *ctl, const struct inventory *inventory)
+{
+    EACH(sighting, &inventory->sightings)
+        if (gone_has(ctl, sighting->machine.name, sighting->machine.id))
+            return true;
+    return false;
+}
+
 static bool same_regions(const struct inventory *a, const struct inventory *b)
 {
     return a && b && text_equal(a->region_note, b->region_note);
@@ -229,7 +239,8 @@ static int list(struct poll *poll, struct task_result *result)
         queue_backend(ctl, object->key, 0);
         queue_sweep(ctl, object->key);
     }
-    bool is_hurried = is_busy || has_doubts || outcome.expects_strays;
+    bool is_hurried =
+        is_busy || has_doubts || outcome.expects_strays || shows_the_gone(ctl, inventory);
     task_again(result, is_hurried ? interval_ms : poll->backend->poll_ms);
     return 0;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/money.h"
 #include "base/text.h"
 #include "reconcilers/api/names.h"
@@ -12,8 +13,12 @@
 #include "reconcilers/report.h"
 #include "reconcilers/tasks.h"
 
+/* Time for the rest of one `kubectl apply` to arrive. Creation times are rounded down. */
+#define POOLS_GATHER_MS (3 * SECOND_MS)
+
 struct review {
     struct controller *ctl;
+    struct task_result *result;
     const struct cluster *cluster;
     struct kube_object_list fleets, instances;
     struct account_list accounts;
@@ -125,6 +130,20 @@ static bool is_any_account_starting(const struct review *review)
     return false;
 }
 
+/* The first launch fixes the place, which must also suit the pools that are a moment behind. */
+static bool are_pools_arriving(const struct review *review)
+{
+    EACH(fleet, &review->fleets) {
+        int64_t left_ms = (*fleet)->created_ms + POOLS_GATHER_MS - clock_wall_ms();
+        /* Much more than the whole wait shows that the API server's clock is ahead of ours. */
+        if (left_ms > 0 && left_ms <= 2 * POOLS_GATHER_MS) {
+            task_again(review->result, left_ms);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Machines fix the place. With none it is chosen afresh, and so moves on from one that is short. */
 static struct place settle_place(struct review *review)
 {
@@ -135,6 +154,8 @@ static struct place settle_place(struct review *review)
         const struct instance *first = (const struct instance *)review->instances.items[0];
         return (struct place){ strchr(first->backend_key, '/') + 1, first->offer.region };
     }
+    if (are_pools_arriving(review))
+        return (struct place){ 0 };
     accounts_in(review->ctl, cluster->object.namespace, &review->accounts);
     if (is_any_account_starting(review))
         return (struct place){ cluster->backend, cluster->region };
@@ -230,7 +251,7 @@ int cluster_reconcile(struct controller *ctl, const char *key, struct task_resul
                    ? 0
                    : kube_edit_add_finalizer(ctl->clusters, object, FINALIZER, &result->err);
 
-    AUTO_CLEAR(review) struct review review = { .ctl = ctl, .cluster = cluster };
+    AUTO_CLEAR(review) struct review review = { .ctl = ctl, .result = result, .cluster = cluster };
     kube_cache_find(ctl->fleets.cache, FLEETS_BY_CLUSTER, key, &review.fleets);
     kube_cache_find(ctl->instances.cache, INSTANCES_BY_CLUSTER, key, &review.instances);
     bool is_finished = object->deleted_ms && review.fleets.len == 0 && review.instances.len == 0;
@@ -249,6 +270,7 @@ int cluster_reconcile(struct controller *ctl, const char *key, struct task_resul
     json_auto_t *secrets = json_object();
     if (!gather_secrets(&review, &custody.wanted, secrets))
         return 0;
+    custody_judge(&custody, &review.readiness);
     if (update_state(&review, secrets, custody.is_complete)) {
         queue_survey(ctl, key, 0);
         queue_fleets_of_cluster(ctl, key);

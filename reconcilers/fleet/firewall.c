@@ -1,36 +1,55 @@
 /* Carries a change of `ingress` to the firewalls that a Fleet's launches have made. */
-#include <stdlib.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "reconcilers/fleet/pass.h"
 
-static char *applied_digest(const struct pass *pass)
+static void set_digest(struct firewalls *firewalls, const char *digest)
 {
-    LOCK(&pass->ctl->mutex);
-    const char *noted = map_get(&pass->ctl->firewalls, pass->fleet->object.key);
-    return xstrdup(text_or(noted, json_string_at(pass->fleet->reported.status, "ingressDigest")));
+    snprintf(firewalls->digest, sizeof(firewalls->digest), "%s", digest);
 }
 
-static void note_applied(struct controller *ctl, const struct fleet *fleet)
+/* Needs the mutex. The first launch makes a firewall, so a new Fleet has none that is behind. */
+static struct firewalls *firewalls_of(struct controller *ctl, const struct fleet *fleet)
 {
-    LOCK(&ctl->mutex);
-    free(map_put(&ctl->firewalls, fleet->object.key, xstrdup(fleet->ingress_digest)));
+    struct map_entry *entry = map_entry(&ctl->firewalls, fleet->object.key);
+    if (!entry->value) {
+        entry->value = xcalloc(1, sizeof(struct firewalls));
+        set_digest(entry->value, text_or(json_string_at(fleet->reported.status, "ingressDigest"),
+                                         fleet->ingress_digest));
+    }
+    return entry->value;
 }
 
-char *firewall_digest(struct pass *pass)
+struct firewalls firewalls_review(struct pass *pass)
 {
     const struct fleet *fleet = pass->fleet;
-    AUTO_FREE char *applied = applied_digest(pass);
-    if (text_equal(applied, fleet->ingress_digest) || fleet->invalid || fleet->object.deleted_ms)
-        return TAKE(applied);
-
-    /* The first launch makes the firewall; a machine that is taken back keeps the one it has. */
-    if (applied) {
+    LOCK(&pass->ctl->mutex);
+    struct firewalls firewalls = *firewalls_of(pass->ctl, fleet);
+    firewalls.are_behind = !text_equal(firewalls.digest, fleet->ingress_digest) &&
+                           !fleet->invalid && !fleet->object.deleted_ms;
+    if (firewalls.are_behind)
         queue_firewall(pass->ctl, fleet->object.key);
-        return TAKE(applied);
-    }
-    note_applied(pass->ctl, fleet);
-    return xstrdup(fleet->ingress_digest);
+    return firewalls;
+}
+
+void firewalls_doubt(struct pass *pass)
+{
+    LOCK(&pass->ctl->mutex);
+    set_digest(firewalls_of(pass->ctl, pass->fleet), "unknown");
+}
+
+/* Returns whether that is news. The first text stays: a request id would rewrite the status. */
+static bool record(struct controller *ctl, const struct fleet *fleet, const struct err *error)
+{
+    LOCK(&ctl->mutex);
+    struct firewalls *firewalls = map_get(&ctl->firewalls, fleet->object.key);
+    if (!firewalls || (error->kind && error->kind == firewalls->error.kind))
+        return false;
+    firewalls->error = *error;
+    if (!error->kind)
+        set_digest(firewalls, fleet->ingress_digest);
+    return true;
 }
 
 static void find_regions(struct controller *ctl, const struct fleet *fleet,
@@ -84,17 +103,12 @@ int fleet_update_firewalls(struct controller *ctl, const char *key, struct task_
 
     AUTO_CLEAR(account_list) struct account_list accounts = { 0 };
     accounts_in(ctl, fleet->object.namespace, &accounts);
-    int outcome = 0;
     EACH(account, &accounts) {
         struct err why;
-        if (update_account(ctl, fleet, account, &why) < 0) {
+        if (update_account(ctl, fleet, account, &why) < 0 && !result->err.kind)
             result->err = why;
-            outcome = -1;
-        }
     }
-    if (outcome == 0) {
-        note_applied(ctl, fleet);
+    if (record(ctl, fleet, &result->err))
         queue_fleet(ctl, key, 0);
-    }
-    return outcome;
+    return result->err.kind ? -1 : 0;
 }

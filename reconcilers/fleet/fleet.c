@@ -194,6 +194,39 @@ static int act(struct pass *pass)
     return launch_if_allowed(pass, is_recovered);
 }
 
+/* Each term only grows, so the sum changes when any of them does. */
+static uint64_t sum_of_inputs(const struct pass *pass)
+{
+    const struct cluster *cluster = pass->membership.cluster;
+    uint64_t sum = cluster ? (uint64_t)cluster->object.generation : 0;
+    EACH(account, &pass->accounts)
+        sum += account->epoch;
+
+    AUTO_CLEAR(strlist) struct strlist names = { 0 };
+    fleet_secret_names(pass->fleet, &names);
+    EACH(name, &names) {
+        AUTO(secret) struct secret *secret = NULL;
+        struct err ignored;
+        if (secrets_get(pass->ctl->secrets, pass->fleet->object.namespace, *name, &secret,
+                        &ignored) == 0)
+            sum += secret->object.version;
+    }
+    return sum;
+}
+
+/* A write that a quota or an admission policy refuses is for the user to see. Returns -1. */
+static int report_if_refused(struct pass *pass)
+{
+    struct err why = pass->result->err;
+    if (why.kind == ERR_DENIED || why.kind == ERR_INVALID) {
+        readiness_set(&pass->fault, STANDING_RECONCILING, REASON_PROVISIONING,
+                      "the API server refuses: %s", why.text);
+        fleet_report(pass);
+        pass->result->err = why;
+    }
+    return -1;
+}
+
 static int converge(struct pass *pass)
 {
     struct err ignored;
@@ -204,16 +237,16 @@ static int converge(struct pass *pass)
 
     int taken;
     if (recover_objects(pass) < 0 || recover_machines(pass, &taken) < 0)
-        return -1;
+        return report_if_refused(pass);
     if (taken) {
         task_again(pass->result, 1);
         return 0;
     }
 
-    fleet_memory_notice_changes(pass->memory, pass->fleet, &pass->accounts);
+    fleet_memory_notice_changes(pass->memory, pass->fleet, sum_of_inputs(pass));
     int launched = pass->memory->launched;
     if (act(pass) < 0)
-        return -1;
+        return report_if_refused(pass);
     set_timers(pass);
     /* The cloud's call goes first; the new Instances bring the Fleet back at once, to report. */
     return pass->memory->launched != launched &&

@@ -77,13 +77,10 @@ void fleet_memory_end_shortage(struct fleet_memory *memory)
 }
 
 void fleet_memory_notice_changes(struct fleet_memory *memory, const struct fleet *fleet,
-                                 const struct account_list *accounts)
+                                 uint64_t inputs)
 {
-    uint64_t epochs = 0;
-    EACH(account, accounts)
-        epochs += account->epoch;
     bool is_new_spec = memory->generation != fleet->object.generation;
-    if (!is_new_spec && memory->account_epochs == epochs)
+    if (!is_new_spec && memory->inputs == inputs)
         return;
 
     if (memory->shortage.reason)
@@ -94,7 +91,7 @@ void fleet_memory_notice_changes(struct fleet_memory *memory, const struct fleet
         fleet_memory_end_shortage(memory);
     }
     memory->generation = fleet->object.generation;
-    memory->account_epochs = epochs;
+    memory->inputs = inputs;
 }
 
 void fleet_memory_notice_ready(struct fleet_memory *memory, int64_t ready_ms)

@@ -10,7 +10,7 @@
 struct fleet_memory {
     char *uid;
     int64_t generation;
-    uint64_t account_epochs;
+    uint64_t inputs; /* changes with the Backends, Cluster and Secrets that launches draw on */
     bool may_launch; /* it has looked for its own machines in every Backend */
 
     /* The brake: launches that were refused, or never became ready. */
@@ -43,7 +43,7 @@ void fleet_memory_free(void *memory);
 
 /* A changed spec or Secret is tried at once. */
 void fleet_memory_notice_changes(struct fleet_memory *memory, const struct fleet *fleet,
-                                 const struct account_list *accounts);
+                                 uint64_t inputs);
 /* A machine that became ready at this wall time may be news that launches work again. */
 void fleet_memory_notice_ready(struct fleet_memory *memory, int64_t ready_ms);
 /* `began_ms` is when the launch began, or 0: several that fail together count as one round. */

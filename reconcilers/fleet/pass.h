@@ -85,9 +85,17 @@ int fleet_finalize(struct pass *pass);
 /* status.c: the status, the host list and the Events. */
 int fleet_report(struct pass *pass);
 
-/* firewall.c: has the cloud's firewalls updated if they are behind. The digest that holds, to free.
- */
-char *firewall_digest(struct pass *pass);
+/* How a Fleet's firewalls stand. */
+struct firewalls {
+    char digest[32];  /* of the ingress that they were last given */
+    struct err error; /* of the last update */
+    bool are_behind;
+};
+
+/* firewall.c: has them updated if they are behind. */
+struct firewalls firewalls_review(struct pass *pass);
+/* firewall.c: they were made for an earlier Fleet of this name, whose ingress may have differed. */
+void firewalls_doubt(struct pass *pass);
 
 /* hosts.c */
 bool hosts_are_current(const struct pass *pass, json_t **files);

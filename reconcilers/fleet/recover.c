@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/backend/orphans.h"
+#include "reconcilers/backend/retained.h"
 #include "reconcilers/backend/strays.h"
 #include "reconcilers/fleet/pass.h"
 
@@ -68,6 +69,8 @@ static int take_back(struct pass *pass, const struct account *account,
         return -1;
     log_info("machine taken back", "fleet", fleet->object.key, "name", sighting->machine.name);
     pass->memory->taken_back++;
+    if (retained_anywhere(pass->ctl, sighting->machine.name))
+        firewalls_doubt(pass);
     return 0;
 }
 
@@ -144,11 +147,16 @@ static bool are_backends_listed(struct pass *pass)
         any |= backend->was_listed;
         if (was_searched(fleet, account) || backend->object.deleted_ms)
             continue;
-        pass_hinder(
-            pass, REASON_BACKEND_NOT_READY,
-            "Backend %s has not been searched for this Fleet's machines yet (%s); fix it, or "
-            "leave it out with `backends` or `regions`",
-            backend->object.name, text_or(backend->reported.readiness.message, "starting"));
+        if (account->is_starting)
+            pass_hinder(pass, REASON_BACKEND_NOT_READY,
+                        "Backend %s is being searched for this Fleet's machines",
+                        backend->object.name);
+        else
+            pass_hinder(
+                pass, REASON_BACKEND_NOT_READY,
+                "Backend %s has not been searched for this Fleet's machines yet (%s); fix it, or "
+                "leave it out with `backends` or `regions`",
+                backend->object.name, text_or(backend->reported.readiness.message, "starting"));
         return false;
     }
     return any;
@@ -200,11 +208,22 @@ static bool has_no_foreign_members(struct pass *pass)
     return true;
 }
 
+/*
+ * The cache hides a deleted Instance just before its handler tells the account to expect a stray.
+ * The handler takes it off the ledger after that, and then queues the Fleet.
+ */
+static bool is_departure_untold(const struct pass *pass)
+{
+    struct totals totals = ledger_totals(pass->ctl->ledger, LEVEL_FLEET, pass->fleet->object.key);
+    return totals.count > (int64_t)pass->roster.len;
+}
+
 bool recovery_is_complete(struct pass *pass)
 {
     struct fleet_memory *memory = pass->memory;
     memory->may_launch |= ROSTER_COUNT(&pass->roster, !m->instance->taken_back_id) > 0;
-    if (!has_no_foreign_members(pass) || (!memory->may_launch && !are_backends_listed(pass)))
+    if (!has_no_foreign_members(pass) || is_departure_untold(pass) ||
+        (!memory->may_launch && !are_backends_listed(pass)))
         return false;
     EACH(account, &pass->accounts)
         if (!is_account_settled(pass, account))

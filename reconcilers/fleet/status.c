@@ -162,6 +162,17 @@ static void judge(const struct pass *pass, struct readiness *out)
                       "%s", summary);
 }
 
+/* Whoever closes a port and waits for Ready relies on its being closed. */
+static void judge_firewalls(const struct pass *pass, const struct firewalls *firewalls,
+                            struct readiness *out)
+{
+    if (!firewalls->are_behind || out->standing != STANDING_READY)
+        return;
+    readiness_set(out, STANDING_RECONCILING, pass->fleet->paused ? REASON_PAUSED : REASON_UPDATING,
+                  "the cloud's firewalls do not have the new ingress yet%s%s",
+                  firewalls->error.kind ? ": " : "", firewalls->error.text);
+}
+
 static json_t *describe_brake(const struct fleet_memory *memory)
 {
     if (!memory->failures)
@@ -171,12 +182,11 @@ static json_t *describe_brake(const struct fleet_memory *memory)
                      timestamp_format_precise(memory->newest_ready_ms).text);
 }
 
-static json_t *describe(struct pass *pass)
+static json_t *describe(const struct pass *pass, const struct firewalls *firewalls)
 {
     const struct fleet *fleet = pass->fleet;
     const struct roster *roster = &pass->roster;
     AUTO_FREE char *selector = xasprintf(LABEL_FLEET "=%s", fleet->object.name);
-    AUTO_FREE char *ingress = firewall_digest(pass);
     struct totals totals = ledger_totals(pass->ctl->ledger, LEVEL_FLEET, fleet->object.key);
     return json_pack("{s:i, s:i, s:i, s:o, s:s, s:o*, s:b, s:o*, s:s*}", "nodes", (int)roster->len,
                      "readyNodes", ROSTER_COUNT(roster, m->is_ready), "outdatedNodes",
@@ -184,7 +194,7 @@ static json_t *describe(struct pass *pass)
                      "selector", selector, "resources",
                      fleet->invalid ? NULL : resources_to_json(&fleet->demand.resources),
                      "mayLaunch", pass->memory->may_launch, "launchFailures",
-                     describe_brake(pass->memory), "ingressDigest", ingress);
+                     describe_brake(pass->memory), "ingressDigest", firewalls->digest);
 }
 
 static void tell(const struct pass *pass, int *count, const char *reason, const char *what,
@@ -226,8 +236,10 @@ int fleet_report(struct pass *pass)
         judge_deletion(pass, &readiness);
     else
         judge(pass, &readiness);
+    struct firewalls firewalls = firewalls_review(pass);
+    judge_firewalls(pass, &firewalls, &readiness);
 
-    json_auto_t *status = describe(pass);
+    json_auto_t *status = describe(pass, &firewalls);
     struct report report = { pass->ctl->fleets, &fleet->object, &fleet->reported, &readiness,
                              status };
     int64_t wait_ms = memory->status_written_ms + STATUS_INTERVAL_MS - clock_mono_ms();

@@ -1,4 +1,5 @@
 /* What a Fleet can be given now, and if nothing, why. */
+#include "backends/remote/session.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "reconcilers/api/names.h"
@@ -59,6 +60,25 @@ static bool has_usable_backend(struct pass *pass)
     return false;
 }
 
+/* Otherwise each machine would bill for a whole bootTimeout, and never be ready. */
+static bool can_run_checks(struct pass *pass)
+{
+    if (!pass->fleet->checks)
+        return true;
+    EACH(account, &pass->accounts) {
+        const char *name = account->backend->object.name;
+        const char *key = account->cloud ? account->cloud->ssh_private_key : NULL;
+        struct err why;
+        if (!key || !backend_is_allowed(pass->fleet, pass->membership.cluster, name) ||
+            ssh_check_private_key(key, &why) == 0)
+            continue;
+        err_prefix(&why, "health.checks cannot log in with the SSH key of Backend %s", name);
+        fault(pass, STANDING_STALLED, REASON_INVALID_SPEC, why.text);
+        return false;
+    }
+    return true;
+}
+
 static bool is_env_complete(struct pass *pass)
 {
     json_auto_t *env = NULL;
@@ -69,24 +89,43 @@ static bool is_env_complete(struct pass *pass)
     return false;
 }
 
-/* A match on a Backend that is away is no reason to call the spec hopeless. */
+static const struct account *first_without_offers(const struct pass *pass)
+{
+    EACH(account, &pass->accounts)
+        if (!account->price_list && !account->backend->object.deleted_ms &&
+            backend_is_allowed(pass->fleet, pass->membership.cluster,
+                               account->backend->object.name))
+            return account;
+    return NULL;
+}
+
+/* A Backend that is away and has a match, or may have, is no reason to call the spec hopeless. */
 static void explain_empty_search(struct pass *pass, struct offer_search search)
 {
     AUTO_CLEAR(candidate_list) struct candidate_list elsewhere = { 0 };
     search.any_standing = true;
     candidates_find(&search, &elsewhere);
-    if (elsewhere.len == 0) {
+    const struct account *account =
+        elsewhere.len ? elsewhere.items[0].account : first_without_offers(pass);
+    if (!account) {
         AUTO_FREE char *message = candidates_explain(&search);
         fault(pass, STANDING_STALLED, REASON_NO_MATCHING_OFFER, message);
         return;
     }
 
-    const struct account *account = elsewhere.items[0].account;
     AUTO_FREE char *message = describe_unusable(account->backend);
     if (account->is_usable)
         pass_hinder(pass, REASON_PAUSED, "Backend %s is paused", account->backend->object.name);
     else
         pass_hinder(pass, REASON_BACKEND_NOT_READY, "%s", message);
+}
+
+/* Until a Cluster has a machine, the place in its status may date from before this Fleet. */
+static bool is_place_open(const struct pass *pass)
+{
+    const struct cluster *cluster = pass->membership.cluster;
+    return !cluster->backend || kube_cache_count(pass->ctl->instances.cache, INSTANCES_BY_CLUSTER,
+                                                 cluster->object.key) == 0;
 }
 
 static void find_candidates(struct pass *pass)
@@ -102,21 +141,28 @@ static void find_candidates(struct pass *pass)
         search.pin = (struct pin){ .backend = cluster->backend, .region = cluster->region };
 
     candidates_find(&search, &pass->candidates);
+    bool lacks_place = is_colocated && !cluster->backend;
+    if (pass->candidates.len == 0 && is_colocated && is_place_open(pass)) {
+        lacks_place = true;
+        search.pin = (struct pin){ 0 };
+        candidates_find(&search, &pass->candidates);
+    }
+
     if (pass->candidates.len == 0) {
         explain_empty_search(pass, search);
-    } else if (is_colocated && !cluster->backend) {
+    } else if (lacks_place) {
         candidate_list_clear(&pass->candidates);
-        pass_hinder(
-            pass, REASON_CLUSTER_NOT_READY,
-            "Cluster %s has found no Backend and region with an offer for each of its Fleets",
-            cluster->object.name);
+        pass_hinder(pass, REASON_CLUSTER_NOT_READY,
+                    "Cluster %s has yet to find a Backend and region with an offer for each of its "
+                    "Fleets",
+                    cluster->object.name);
         queue_cluster(pass->ctl, cluster->object.key, 0);
     }
 }
 
 void supply_survey(struct pass *pass)
 {
-    if (is_cluster_usable(pass) && has_usable_backend(pass))
+    if (is_cluster_usable(pass) && has_usable_backend(pass) && can_run_checks(pass))
         find_candidates(pass);
     if (pass->candidates.len && !is_env_complete(pass))
         candidate_list_clear(&pass->candidates);

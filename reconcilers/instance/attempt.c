@@ -10,7 +10,8 @@
 static struct attempt *attempt_new(struct controller *ctl, const struct instance *instance)
 {
     const struct instance_status *stored = &instance->status;
-    const char *id = instance_machine_id(instance);
+    /* Not spec.takenBack, which anyone who may create an Instance can write: see search.c. */
+    const char *id = stored->provider_id;
     struct attempt *attempt = xmalloc(sizeof(*attempt));
     *attempt = (struct attempt){
         .uid = xstrdup(instance->object.uid),
@@ -24,13 +25,13 @@ static struct attempt *attempt_new(struct controller *ctl, const struct instance
             .spot = instance->offer.spot,
             .public_address = xstrdup(stored->public_address),
             .private_address = xstrdup(stored->private_address),
-            .launching = !id || stored->launching,
+            .launching = !instance_machine_id(instance) || stored->launching,
             .may_have_volumes = instance->has_volumes,
             .driver_state = json_deep_copy(stored->driver_state),
         },
         .launched_ms = stored->launched_ms,
         .resumed_ms = clock_mono_ms(),
-        .was_seen = instance_was_ready(instance),
+        .was_seen = id && instance_was_ready(instance),
         .failure = stored->failure,
         .failure_message = stored->failure ? xstrdup(stored->readiness.message) : NULL,
         .is_removing = stored->phase == PHASE_TERMINATING,

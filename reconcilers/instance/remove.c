@@ -123,6 +123,7 @@ static bool machine_step(struct run *run)
         gone_add(run->ctl, run->instance->machine_name, attempt->machine.id);
         log_info("machine deleted", "instance", run->instance->object.key, "id",
                  attempt->machine.id);
+        queue_poll(run->ctl, run->instance->backend_key, 1);
     }
     return true;
 }

@@ -24,9 +24,48 @@ static bool adopt_sighting(struct run *run)
     return false;
 }
 
+/* Asks the cloud whether the machine with this id has the Instance's name, and so our marks. */
+static enum presence ask_for_name(struct run *run, const char *id)
+{
+    if (!run->account.is_reachable || !run_is_due(run))
+        return PRESENCE_UNKNOWN;
+    struct cloud *c = run->account.cloud;
+    AUTO_CLEAR(machine) struct machine machine = machine_copy(&run->attempt->machine);
+    text_replace(&machine.id, id);
+
+    struct err why;
+    if (c->driver->get(c, &machine, &why) == 0)
+        return text_equal(machine.name, run->instance->machine_name) ? PRESENCE_KNOWN
+                                                                     : PRESENCE_ABSENT;
+    if (why.kind == ERR_NOT_FOUND || why.kind == ERR_INVALID)
+        return PRESENCE_ABSENT;
+    run_pace(run, SECOND_MS, MINUTE_MS, why.retry_after_ms);
+    return PRESENCE_UNKNOWN;
+}
+
+/* The id in the spec of an Instance that was taken back is only a claim until the cloud agrees. */
+static enum presence check_claim(struct run *run)
+{
+    struct attempt *attempt = run->attempt;
+    const char *id = run->instance->taken_back_id;
+    if (!attempt->is_in_doubt)
+        return PRESENCE_ABSENT;
+
+    enum presence presence = inventory_find(run->account.inventory, run->instance->machine_name, id)
+                                 ? PRESENCE_KNOWN
+                                 : ask_for_name(run, id);
+    attempt->is_in_doubt = presence == PRESENCE_UNKNOWN;
+    attempt->was_seen = presence == PRESENCE_KNOWN;
+    if (presence == PRESENCE_KNOWN)
+        text_replace(&attempt->machine.id, id);
+    return presence;
+}
+
 enum presence search_listing(struct run *run)
 {
     struct attempt *attempt = run->attempt;
+    if (!attempt->machine.id && run->instance->taken_back_id)
+        return check_claim(run);
     if (attempt->machine.id || (run->account.cloud && adopt_sighting(run)))
         return PRESENCE_KNOWN;
 

@@ -162,3 +162,31 @@ def test_a_restore_of_etcd_rents_and_destroys_nothing(private_plane, world, cont
     eventually(lambda: world.ids_by_index() == ids)
     world.ready()
     assert world.cloud.machines_made == 3 and len(world.ids()) == 2
+
+
+def test_an_instance_cannot_lay_claim_to_a_machine_without_its_marks(world, cloud, controller):
+    stranger = cloud.add_stranger()
+    world.running(1)
+    spec = world.instances()[0]["spec"]
+    stem, _, attempt = spec["machineName"].rsplit("-", 2)
+    spec.update(machineName=f"{stem}-1-{attempt}", takenBack=stranger.id)
+    world.kube.create(manifest("Instance", "train-1", spec=spec))
+    world.gone("train-1", "Instance")
+    assert stranger.id in world.ids()
+
+
+def test_a_deletion_is_followed_by_listings_however_rare_polls_are(world, cloud, controller):
+    """Otherwise the last listing would go on showing the machine, and it would be taken back."""
+    world.backend(pollInterval="1h")
+    world.fleet()
+    world.ready()
+
+    def is_quiet():
+        before = len(cloud.calls)
+        consistently(lambda: len(cloud.calls) == before, duration=1.5)
+        return True
+
+    eventually(is_quiet)
+    listings = len(cloud.calls_to("GET /v2/droplets"))
+    world.edit(nodes=0)
+    eventually(lambda: len(cloud.calls_to("GET /v2/droplets")) > listings)
