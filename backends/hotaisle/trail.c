@@ -101,18 +101,24 @@ static bool is_candidate(const struct machine *machine, const json_t *vm)
            (!json_at(vm, "gpus") || text_equal(gpus, step_note(machine, GPUS_NOTE)));
 }
 
+static const char *name_of(const json_t *vm)
+{
+    return text_or(json_string_at(vm, "name"), aisle_vm_id(vm));
+}
+
 static int ask_whose(const struct machine *machine, json_t *candidates, struct err *err)
 {
     AUTO_CLEAR(strlist) struct strlist names = { 0 };
     JSON_EACH(vm, candidates)
-        strlist_add(&names, text_or(json_string_at(vm, "name"), aisle_vm_id(vm)));
+        strlist_add(&names, name_of(vm));
     AUTO_FREE char *all = strlist_join(&names, " or ");
-    AUTO_FREE char *mark = aisle_mark(machine->name, aisle_vm_id(json_array_get(candidates, 0)));
+    const json_t *first = json_array_get(candidates, 0);
+    AUTO_FREE char *mark = aisle_mark(machine->name, aisle_vm_id(first));
     return err_set(err, ERR_CONFLICT,
                    "a create whose reply was lost may have made VM %.120s; launches wait. If %s is "
                    "nobody else's, delete it or set its description to \"%s\"; otherwise give it "
                    "any other description",
-                   all, names.items[0], mark);
+                   all, name_of(first), mark);
 }
 
 int trail_follow(const struct cloud *c, struct machine *machine, json_t *vms, struct err *err)

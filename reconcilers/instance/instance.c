@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/money.h"
 #include "base/text.h"
+#include "kube/event.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/backend/retained.h"
 #include "reconcilers/instance/steps.h"
@@ -187,6 +188,23 @@ static int release(struct run *run)
                                       &run->result->err);
 }
 
+/* Where launches are serial, such a machine has no mark, and no listing would ever report it. */
+static void warn_of_unidentified(const struct run *run)
+{
+    const struct backend *backend = run->account.backend;
+    const struct machine *machine = &run->attempt->machine;
+    if (machine->id || !machine->driver_state || !backend || !backend->driver ||
+        !backend->driver->traits.serial_launches)
+        return;
+    AUTO_FREE char *message =
+        xasprintf("Instance %s was let go before its launch was settled; look in the cloud's "
+                  "console for a machine with no mark, which would be billing",
+                  run->instance->object.name);
+    log_warn("a machine with no mark may be left", "instance", run->instance->object.key);
+    kube_event(run->ctl->options.client, &backend->object, EVENT_WARNING, "MachineUnidentified",
+               message);
+}
+
 static int leave(struct run *run, enum fate fate)
 {
     const struct instance *instance = run->instance;
@@ -196,6 +214,7 @@ static int leave(struct run *run, enum fate fate)
         if (retained_record(run->ctl, instance->backend_key, entries, &run->result->err) < 0)
             return -1;
     }
+    warn_of_unidentified(run);
     log_info("machine left running", "instance", instance->object.key, "id", id);
     return release(run);
 }

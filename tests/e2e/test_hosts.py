@@ -91,6 +91,15 @@ def test_a_fleet_fills_its_hosts_and_spills_into_a_cloud(world, controller, new_
     assert all(host.box.read("/srv/work") for host in hosts)
 
 
+def test_like_hosts_form_a_cluster_placement(world, controller, new_host):
+    hosts = [{**new_host().settings(), "privateAddress": f"10.0.0.{n}"} for n in (1, 2)]
+    apply_hosts(world, *hosts)
+    world.fleet(**OWN, nodes=2, resources={"gpu": "H100:2"}, placement="Cluster")
+    world.ready()
+    eventually(lambda: sorted(world.kube.get("ConfigMap", "train-hosts")["data"]["hostfile"]
+                              .splitlines()) == ["10.0.0.1 slots=2", "10.0.0.2 slots=2"])
+
+
 def test_every_host_must_be_allowed(world, controller, new_host):
     allowed = {"address": "127.0.0.1", "port": new_host().port}
     other = {**allowed, "address": "127.0.0.2"}
@@ -136,7 +145,7 @@ def test_health_checks_decide_readiness_and_repair(world, controller, new_host):
     host.box.write("/etc/gpufleet/leave.sh", "rm /standins/gpu-dead")
     apply_hosts(world, host.settings())
     world.replaced(0, first)
-    assert any("couldn't communicate" in event for event in world.events() + world.events("train-0"))
+    assert any("couldn't communicate" in event for event in world.events())
     assert world.status("train-0", "Instance")["hostKey"] == host.host_key
 
 
@@ -162,3 +171,16 @@ def test_hot_aisle_holds_on_to_an_attempt_whose_vm_is_unidentified(world, contro
         cloud.describe(vm, mark)
         world.ready()
         assert len(cloud.machines()) == 2 and vm not in cloud.machines()
+
+
+def test_hot_aisle_warns_when_an_unidentified_vm_is_retained(world, controller):
+    with emulators.load("hotaisle")(boot_time=0) as cloud:
+        world.cloud = cloud
+        cloud.fail_after("POST */virtual_machines/")
+        world.backend()
+        world.fleet(nodes=1, deletionPolicy="Retain")
+        instance_says(world, "enc1-gpuvm001")
+        world.kube.delete("Fleet", "train")
+        world.gone()
+        eventually(lambda: any("MachineUnidentified" in event for event in world.events("do")))
+        assert len(cloud.machines()) == 1
