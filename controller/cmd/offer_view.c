@@ -1,7 +1,10 @@
 #include "cmd/offer_view.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/duration.h"
+#include "base/json.h"
 #include "base/money.h"
 #include "base/text.h"
 
@@ -12,37 +15,84 @@ static const char *const stock_names[] = {
     [STOCK_NO_QUOTA] = "NoQuota",
 };
 
-static json_t *gigabytes(int64_t mib)
+/* Writes `key`, then the exact decimal of amount / scale, where scale is a power of ten. */
+static void put_number(struct buf *out, const char *key, int64_t amount, int64_t scale)
 {
-    /* To two decimals, which gives back the figure that a price list had. */
-    int64_t hundredths = (mib * 100 + 512) / 1024;
-    return hundredths % 100 ? json_real((double)hundredths / 100) : json_integer(hundredths / 100);
+    buf_puts(out, key);
+    if (amount < 0) {
+        buf_puts(out, "null");
+        return;
+    }
+    int64_t place = scale;
+    while (place <= amount / 10)
+        place *= 10;
+    for (; place >= scale || amount; amount %= place, place /= 10) {
+        if (place * 10 == scale)
+            buf_putc(out, '.');
+        buf_putc(out, (char)('0' + amount / place));
+    }
+}
+
+/* To two decimals, which gives back the figure that a price list had. */
+static void put_gigabytes(struct buf *out, const char *key, int64_t mib)
+{
+    put_number(out, key, mib > 0 ? (mib * 100 + 512) / 1024 : -1, 100);
+}
+
+static void put_text(struct buf *out, const char *key, const char *text)
+{
+    buf_puts(out, key);
+    const char *end = text;
+    while (end && *end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
+        end++;
+    if (end && !*end) {
+        buf_putc(out, '"');
+        buf_add(out, text, (size_t)(end - text));
+        buf_putc(out, '"');
+        return;
+    }
+    json_auto_t *value = json_string(text);
+    AUTO_FREE char *escaped = json_text(value ? value : json_null());
+    buf_puts(out, escaped);
+}
+
+void offer_view_write(const char *backend, const struct offer *offer, struct buf *out)
+{
+    const struct hardware *hardware = &offer->hardware;
+    put_text(out, "{\"backend\": ", backend);
+    put_text(out, ", \"region\": ", offer->region);
+    put_text(out, ", \"instanceType\": ", offer->instance_type);
+    buf_puts(out, offer->spot ? ", \"spot\": true" : ", \"spot\": false");
+    put_number(out, ", \"price\": ", offer->price, 1000000);
+    put_number(out, ", \"cpus\": ", hardware->cpus, 1);
+    put_text(out, ", \"arch\": ", cpu_arch_name(hardware->arch));
+    put_gigabytes(out, ", \"memoryGB\": ", hardware->memory_mib);
+    put_text(out, ", \"gpuName\": ", hardware->gpu.name);
+    put_number(out, ", \"gpuCount\": ", hardware->gpu.count, 1);
+    put_gigabytes(out, ", \"gpuMemoryGB\": ", hardware->gpu.memory_mib);
+    put_text(out, ", \"fabric\": ", fabric_name(hardware->fabric));
+    put_text(out, ", \"stock\": ", stock_names[offer->stock]);
+    put_number(out, ", \"minimumMinutes\": ", offer->minimum_minutes, 1);
+    buf_putc(out, '}');
 }
 
 json_t *offer_view_json(const char *backend, const struct offer *offer)
 {
-    const struct hardware *hardware = &offer->hardware;
-    const struct gpu *gpu = &hardware->gpu;
-    return json_pack("{s:s, s:s, s:s, s:b, s:o?, s:i, s:s, s:o, s:s?, s:i, s:o?, s:s?, s:s, s:i}",
-                     "backend", backend, "region", offer->region, "instanceType",
-                     offer->instance_type, "spot", offer->spot, "price",
-                     offer->price == MONEY_NONE ? NULL : money_to_json(offer->price), "cpus",
-                     hardware->cpus, "arch", cpu_arch_name(hardware->arch), "memoryGB",
-                     gigabytes(hardware->memory_mib), "gpuName", gpu->name, "gpuCount", gpu->count,
-                     "gpuMemoryGB", gpu->memory_mib ? gigabytes(gpu->memory_mib) : NULL, "fabric",
-                     fabric_name(hardware->fabric), "stock", stock_names[offer->stock],
-                     "minimumMinutes", offer->minimum_minutes);
+    AUTO_CLEAR(buf) struct buf text = { 0 };
+    offer_view_write(backend, offer, &text);
+    return json_loadb(text.data, text.len, 0, NULL);
 }
 
-void offer_view_gpu(struct table *table, const struct gpu *gpu)
+struct gpu_text offer_view_gpu(const struct gpu *gpu)
 {
+    struct gpu_text out = { "-" };
     const char *name = text_or(gpu->name, "GPU");
-    if (gpu->count == 0)
-        table_cell(table, "-");
-    else if (gpu->memory_mib == 0)
-        table_cell(table, "%d x %s", gpu->count, name);
-    else
-        table_cell(table, "%d x %s %dGB", gpu->count, name, (gpu->memory_mib + 512) / 1024);
+    if (gpu->count && gpu->memory_mib)
+        snprintf(out.text, sizeof(out.text), "%d x %.40s %dGB", gpu->count, name,
+                 (gpu->memory_mib + 512) / 1024);
+    else if (gpu->count)
+        snprintf(out.text, sizeof(out.text), "%d x %.40s", gpu->count, name);
+    return out;
 }
 
 void offer_view_remarks(const struct offer *offer, struct strlist *out)

@@ -2,11 +2,21 @@
 #pragma once
 
 #include "backends/offers/offer.h"
-#include "cmd/table.h"
+#include "base/strlist.h"
 
-/* Every key is always there, and null if it has no value. */
+struct gpu_text {
+    char text[72];
+};
+
+/*
+ * Appends a JSON object on one line. Every key is there, and null if it has no value. For a whole
+ * catalog this is several times quicker than building a tree and dumping it.
+ */
+void offer_view_write(const char *backend, const struct offer *offer, struct buf *out);
+/* The same object, as a tree. */
 json_t *offer_view_json(const char *backend, const struct offer *offer);
-/* Adds a cell such as "8 x H100 80GB", or "-". */
-void offer_view_gpu(struct table *table, const struct gpu *gpu);
+
+/* "8 x H100 80GB", or "-". */
+struct gpu_text offer_view_gpu(const struct gpu *gpu);
 /* Appends what a buyer should know beside the price: spot, a minimum term, a lack of stock. */
 void offer_view_remarks(const struct offer *offer, struct strlist *out);

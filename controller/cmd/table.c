@@ -9,13 +9,19 @@
 
 #define GUTTER 3
 
+static void add_cell(struct strlist *row, char *cell)
+{
+    text_make_printable(cell);
+    *PUSH(row) = cell;
+}
+
 void table_row(struct table *table, ...)
 {
-    (void)PUSH(table);
+    struct strlist *row = PUSH(table);
     va_list args;
     va_start(args, table);
     for (const char *cell; (cell = va_arg(args, const char *));)
-        table_cell(table, "%s", cell);
+        add_cell(row, xstrdup(cell));
     va_end(args);
 }
 
@@ -29,10 +35,8 @@ void table_cell(struct table *table, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    AUTO_FREE char *cell = xvasprintf(format, args);
+    add_cell(last_row(table), xvasprintf(format, args));
     va_end(args);
-    text_make_printable(cell);
-    strlist_add(last_row(table), cell);
 }
 
 void table_colour(struct table *table, const char *code)
@@ -56,13 +60,21 @@ static size_t width_of(const char *cell)
     return width;
 }
 
+static void pad(struct buf *out, size_t width)
+{
+    static const char spaces[] = "                                ";
+    for (size_t step; (step = MIN(width, strlen(spaces))); width -= step)
+        buf_add(out, spaces, step);
+}
+
 static void write_row(const struct strlist *row, const size_t widths[], struct buf *out)
 {
     /* Padding waits for a cell to follow it, so that no line ends in spaces. */
     size_t padding = 0;
     for (size_t i = 0; i < row->len; i++) {
         if (*row->items[i]) {
-            buf_printf(out, "%*s%s", (int)padding, "", row->items[i]);
+            pad(out, padding);
+            buf_puts(out, row->items[i]);
             padding = 0;
         }
         padding += widths[i] - width_of(row->items[i]) + GUTTER;

@@ -10,6 +10,7 @@
 #include "cmd/inquiry.h"
 #include "cmd/offer_view.h"
 #include "cmd/output.h"
+#include "cmd/table.h"
 #include "cmd/warn.h"
 
 struct match {
@@ -219,26 +220,40 @@ static void add_row(struct table *table, const struct match *match)
 {
     const struct offer *offer = match->offer;
     const struct hardware *hardware = &offer->hardware;
-    table_row(table, match->backend, offer->region, offer->instance_type, NULL);
-    table_cell(table, "%d%s", hardware->cpus, hardware->arch == ARCH_ARM ? " arm" : "");
+    char cpus[24], memory[24];
+    snprintf(cpus, sizeof(cpus), "%d%s", hardware->cpus, hardware->arch == ARCH_ARM ? " arm" : "");
     if (hardware->memory_mib < 4096 && hardware->memory_mib % 1024)
-        table_cell(table, "%dMB", (int)hardware->memory_mib);
+        snprintf(memory, sizeof(memory), "%dMB", (int)hardware->memory_mib);
     else
-        table_cell(table, "%dGB", (int)((hardware->memory_mib + 512) / 1024));
-    offer_view_gpu(table, &hardware->gpu);
-    table_cell(table, "%s", money_format(offer->price).text);
+        snprintf(memory, sizeof(memory), "%dGB", (int)((hardware->memory_mib + 512) / 1024));
 
     AUTO_CLEAR(strlist) struct strlist remarks = { 0 };
     offer_view_remarks(offer, &remarks);
     if (hardware->fabric)
         strlist_add(&remarks, fabric_name(hardware->fabric));
-    AUTO_FREE char *notes = strlist_join(&remarks, ", ");
-    table_cell(table, "%s", notes);
+    AUTO_FREE char *notes = remarks.len ? strlist_join(&remarks, ", ") : NULL;
+    table_row(table, match->backend, offer->region, offer->instance_type, cpus, memory,
+              offer_view_gpu(&hardware->gpu).text, money_format(offer->price).text, notes, NULL);
+}
+
+static void print_json(const struct match_list *matches)
+{
+    AUTO_CLEAR(buf) struct buf line = { 0 };
+    putchar('[');
+    EACH(match, matches) {
+        line.len = 0;
+        buf_puts(&line, match == matches->items ? "\n  " : ",\n  ");
+        offer_view_write(match->backend, match->offer, &line);
+        fwrite(line.data, 1, line.len, stdout);
+    }
+    puts(matches->len ? "\n]" : "]");
 }
 
 static void print_matches(const struct args *args, const struct match_list *matches)
 {
-    if (args_text(args, "output")) {
+    if (text_equal(args_text(args, "output"), "json")) {
+        print_json(matches);
+    } else if (args_text(args, "output")) {
         json_auto_t *array = json_array();
         EACH(match, matches)
             json_array_append_new(array, offer_view_json(match->backend, match->offer));

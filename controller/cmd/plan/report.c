@@ -5,6 +5,7 @@
 #include "base/money.h"
 #include "base/text.h"
 #include "cmd/offer_view.h"
+#include "cmd/table.h"
 
 static const struct {
     const char *key, *label, *colour;
@@ -101,7 +102,7 @@ static void add_row(struct table *table, const struct course *course, const stru
     table_cell(table, "%s-%d", course->fleet->object.name, machine->index);
     table_cell(table, "%s %s", machine->backend, text_or(offer->zones, offer->region));
     table_cell(table, "%s", offer->instance_type);
-    offer_view_gpu(table, &offer->hardware.gpu);
+    table_cell(table, "%s", offer_view_gpu(&offer->hardware.gpu).text);
     table_cell(table, "%s", money_format(offer->price).text);
 
     AUTO_CLEAR(strlist) struct strlist remarks = { 0 };

@@ -1,0 +1,1 @@
+"""What hack/live-check runs once the controller is built."""

@@ -1,0 +1,108 @@
+"""`gpufleet offers`, from catalogs and from Backends."""
+
+import csv
+import json
+import zipfile
+
+import pytest
+import yaml
+
+import emulators
+
+HEADER = "instance_name,location,price,cpu,memory,gpu_count,gpu_name,gpu_memory,spot,cpu_arch\n"
+EAST = HEADER + """big,east-1,30.5,96,1024,8,H100,80,False,x86
+big,east-1,12,96,1024,8,H100,80,True,x86
+tiny,east-2,0.0042,2,0.5,0,,,False,arm
+"""
+WEST = HEADER + "one,west-1,2.5,16,128,1,H100,80,False,x86\n"
+LOOPBACK = "--allow-endpoint=127.0.0.1"
+
+
+@pytest.fixture
+def catalogs(tmp_path):
+    (tmp_path / "east.csv").write_text(EAST)
+    (tmp_path / "west.csv").write_bytes(b"\xef\xbb\xbf" + WEST.replace("\n", "\r\n").encode())
+    return [f"--catalog={tmp_path / name}.csv" for name in ("east", "west")]
+
+
+@pytest.mark.parametrize("flags, prices", [
+    ([], [0.0042, 2.5, 30.5]),
+    (["--spot"], [0.0042, 2.5, 12, 30.5]),
+    (["--gpu", "h100:8", "--spot"], [12, 30.5]),
+    (["--cpu", "2.."], [2.5, 30.5]),
+    (["--cpu", "arm"], [0.0042]),
+    (["--memory", "512GB.."], [30.5]),
+    (["--max-price", "2.5"], [0.0042, 2.5]),
+    (["--region", "EAST-1", "--region", "west-1"], [2.5, 30.5]),
+    (["--backend", "west"], [2.5]),
+])
+def test_catalogs_are_filtered_and_merged_by_price(offline, catalogs, flags, prices):
+    assert [offer["price"] for offer in offline.json("offers", *catalogs, *flags)] == prices
+
+
+def test_every_format_tells_the_same(offline, catalogs):
+    offers = offline.json("offers", *catalogs)
+    assert offers[1] == {
+        "backend": "west", "region": "west-1", "instanceType": "one", "spot": False, "price": 2.5,
+        "cpus": 16, "arch": "x86", "memoryGB": 128, "gpuName": "H100", "gpuCount": 1,
+        "gpuMemoryGB": 80, "fabric": None, "stock": "Unknown", "minimumMinutes": 0}
+    assert yaml.safe_load(offline("offers", *catalogs, "-o", "yaml").stdout) == offers
+    rows = [" ".join(row.split()) for row in offline("offers", *catalogs).stdout.splitlines()]
+    assert rows[1:3] == ["east east-2 tiny 2 arm 512MB - $0.0042",
+                         "west west-1 one 16 128GB 1 x H100 80GB $2.50"]
+
+
+def test_each_list_in_an_archive_is_a_backend(offline, tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.writestr("v1/east.csv", EAST)
+        archive.writestr("v1/west.csv", WEST)
+    offers = offline.json("offers", "--catalog", tmp_path / "all.zip")
+    assert [offer["backend"] for offer in offers] == ["east", "west", "east"]
+
+
+def test_mistakes_are_explained(offline, catalogs, tmp_path):
+    nothing = offline("offers", *catalogs, "--gpu", "H100:4", "-o", "json")
+    assert json.loads(nothing.stdout) == [] and "gpu" in nothing.stderr.lower()
+    assert "gpu" in offline("offers", *catalogs, "--gpu", "H100:", status=2).stderr
+    assert "lost.csv" in offline("offers", "--catalog", tmp_path / "lost.csv", status=1).stderr
+    assert "--backend" in offline("offers", *catalogs, "--backend", "north", status=1).stderr
+
+
+def test_published_catalogs_give_an_offer_for_each_row(offline, shared):
+    files = sorted((shared / "catalogs").glob("*.csv"))
+    rows = [(path.stem, row["instance_name"], row["location"], row["spot"] == "True")
+            for path in files for row in csv.DictReader(path.read_text().splitlines())]
+    offers = offline.json("offers", "--spot", *(f"--catalog={path}" for path in files))
+    assert sorted(rows) == sorted(
+        (each["backend"], each["instanceType"], each["region"], each["spot"]) for each in offers)
+    prices = [each["price"] for each in offers]
+    assert prices == sorted(prices)
+
+
+def test_backends_that_fail_do_not_spoil_the_rest(gpufleet, world, cloud):
+    assert "--catalog" in gpufleet("offers", status=1).stderr
+    with emulators.load("digitalocean")() as silent:
+        silent.hang()
+        world.backend("good", prices={"gpu-h100x1-80gb": 1.25}, regions=["tor1"])
+        world.backend("silent", cloud=silent)
+        world.backend("keyless", with_secret=False)
+        world.backend("revoked")
+        world.secret("revoked", {"token": "dop_v1_wrong"})
+        done = gpufleet("offers", "--gpu=H100:1", LOOPBACK, "--timeout=3s", "-o", "json")
+        silent.clear_faults()
+
+    assert [(each["backend"], each["region"], each["price"])
+            for each in json.loads(done.stdout)] == [("good", "tor1", 1.25)]
+    keyless, revoked, slow = done.stderr.splitlines()
+    assert "there is no Secret keyless" in keyless
+    assert "401" in revoked and "dop_v1" not in revoked
+    assert "no answer within 3s" in slow
+    assert "choose from good" in gpufleet("offers", "--backend=god", status=1).stderr
+
+
+def test_credentials_go_only_where_they_are_allowed(gpufleet, world, cloud, viewer):
+    world.backend()
+    assert "--allow-endpoint" in gpufleet("offers", status=1).stderr
+    refused = gpufleet("offers", LOOPBACK, "--kubeconfig", viewer, status=1)
+    assert "you may not read Secret do" in refused.stderr
+    assert cloud.calls == []
