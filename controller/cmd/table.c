@@ -9,55 +9,53 @@
 
 #define GUTTER 3
 
-static void add_cell(struct strlist *row, char *cell)
+static void add_cell(struct table *table, const char *text)
 {
-    text_make_printable(cell);
-    *PUSH(row) = cell;
+    assert(table->len > 0);
+    size_t start = table->text.len;
+    buf_puts(&table->text, text);
+    if (table->text.len > start)
+        text_make_printable(table->text.data + start);
+
+    size_t width = 0;
+    for (size_t i = start; i < table->text.len; i++)
+        width += (table->text.data[i] & 0xC0) != 0x80;
+    size_t column = table->items[table->len - 1]++;
+    if (column == table->widths.len)
+        (void)PUSH(&table->widths);
+    table->widths.items[column] = MAX(table->widths.items[column], width);
+    *PUSH(&table->cells) =
+        (struct table_cell){ (uint32_t)(table->text.len - start), (uint32_t)width };
 }
 
 void table_row(struct table *table, ...)
 {
-    struct strlist *row = PUSH(table);
+    (void)PUSH(table);
     va_list args;
     va_start(args, table);
     for (const char *cell; (cell = va_arg(args, const char *));)
-        add_cell(row, xstrdup(cell));
+        add_cell(table, cell);
     va_end(args);
-}
-
-static struct strlist *last_row(const struct table *table)
-{
-    assert(table->len > 0);
-    return &table->items[table->len - 1];
 }
 
 void table_cell(struct table *table, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    add_cell(last_row(table), xvasprintf(format, args));
+    AUTO_FREE char *cell = xvasprintf(format, args);
     va_end(args);
+    add_cell(table, cell);
 }
 
 void table_colour(struct table *table, const char *code)
 {
-    struct strlist *row = last_row(table);
-    assert(row->len > 0);
-    AUTO_FREE char *plain = row->items[row->len - 1];
-    row->items[row->len - 1] = xasprintf("\033[%sm%s\033[0m", code, plain);
-}
-
-static size_t width_of(const char *cell)
-{
-    size_t width = 0;
-    bool escaped = false;
-    for (const char *at = cell; *at; at++) {
-        if (escaped || *at == '\033')
-            escaped = *at != 'm';
-        else
-            width += (*at & 0xC0) != 0x80;
-    }
-    return width;
+    assert(table->cells.len > 0);
+    struct table_cell *cell = &table->cells.items[table->cells.len - 1];
+    size_t start = table->text.len - cell->len;
+    AUTO_FREE char *plain = xstrdup(buf_text(&table->text) + start);
+    table->text.len = start;
+    buf_printf(&table->text, "\033[%sm%s\033[0m", code, plain);
+    cell->len = (uint32_t)(table->text.len - start);
 }
 
 static void pad(struct buf *out, size_t width)
@@ -67,46 +65,47 @@ static void pad(struct buf *out, size_t width)
         buf_add(out, spaces, step);
 }
 
-static void write_row(const struct strlist *row, const size_t widths[], struct buf *out)
+/* With a `stream`, `out` is emptied into it after each row. */
+static void write_rows(const struct table *table, struct buf *out, FILE *stream)
 {
-    /* Padding waits for a cell to follow it, so that no line ends in spaces. */
-    size_t padding = 0;
-    for (size_t i = 0; i < row->len; i++) {
-        if (*row->items[i]) {
-            pad(out, padding);
-            buf_puts(out, row->items[i]);
-            padding = 0;
+    const char *text = buf_text(&table->text);
+    const struct table_cell *cell = table->cells.items;
+    EACH(cell_count, table) {
+        /* Padding waits for a cell to follow it, so that no line ends in spaces. */
+        size_t padding = 0;
+        for (size_t column = 0; column < *cell_count; column++, cell++) {
+            if (cell->len) {
+                pad(out, padding);
+                buf_add(out, text, cell->len);
+                padding = 0;
+            }
+            text += cell->len;
+            padding += table->widths.items[column] - cell->width + GUTTER;
         }
-        padding += widths[i] - width_of(row->items[i]) + GUTTER;
+        buf_putc(out, '\n');
+        if (stream) {
+            fwrite(out->data, 1, out->len, stream);
+            out->len = 0;
+        }
     }
-    buf_putc(out, '\n');
 }
 
 void table_write(const struct table *table, struct buf *out)
 {
-    size_t columns = 1;
-    EACH(row, table)
-        columns = MAX(columns, row->len);
-
-    AUTO_FREE size_t *widths = xcalloc(columns, sizeof(*widths));
-    EACH(row, table)
-        for (size_t i = 0; i < row->len; i++)
-            widths[i] = MAX(widths[i], width_of(row->items[i]));
-    EACH(row, table)
-        write_row(row, widths, out);
+    write_rows(table, out, NULL);
 }
 
 void table_print(const struct table *table)
 {
-    AUTO_CLEAR(buf) struct buf text = { 0 };
-    table_write(table, &text);
-    fputs(buf_text(&text), stdout);
+    AUTO_CLEAR(buf) struct buf line = { 0 };
+    write_rows(table, &line, stdout);
 }
 
 void table_clear(struct table *table)
 {
-    EACH(row, table)
-        strlist_clear(row);
     free(table->items);
+    free(table->widths.items);
+    free(table->cells.items);
+    buf_clear(&table->text);
     *table = (struct table){ 0 };
 }

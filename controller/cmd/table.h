@@ -1,12 +1,27 @@
 /* Columns of text, aligned as kubectl aligns them. Empty when zeroed. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/buf.h"
 #include "base/strlist.h"
 
+struct table_cell {
+    uint32_t len, width; /* in bytes, and on the screen */
+};
+
 struct table {
-    struct strlist *items; /* the rows */
+    size_t *items; /* how many cells each row has */
     size_t len;
+    struct buf text; /* of all cells, end to end: a catalog has too many to allocate each */
+    struct {
+        struct table_cell *items;
+        size_t len;
+    } cells;
+    struct {
+        size_t *items;
+        size_t len;
+    } widths;
 };
 
 /* Starts a row with these cells, if any: table_row(&table, "NAME", "PRICE", NULL). */

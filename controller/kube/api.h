@@ -8,7 +8,8 @@ struct kube_resource {
     const char *kind, *plural;
 };
 
-/* For json_parse_without. We never read managedFields, which is half of a small object. */
+/* For json_parse_without. The controller never reads managedFields, which is half of a small
+ * object. */
 #define KUBE_UNREAD ((const char *const[]){ "managedFields", NULL })
 
 extern const struct kube_resource kube_config_maps, kube_crds, kube_events, kube_leases,

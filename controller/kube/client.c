@@ -131,12 +131,12 @@ static int refusal(const struct http_reply *reply, struct err *err)
     return -1;
 }
 
-static int read_reply(const struct http_reply *reply, json_t **out, struct err *err)
+static int read_reply(const struct http_reply *reply, bool is_whole, json_t **out, struct err *err)
 {
     if (reply->status / 100 != 2)
         return refusal(reply, err);
-    if (out &&
-        json_parse_without(buf_text(&reply->body), reply->body.len, KUBE_UNREAD, out, err) < 0) {
+    const char *const *unread = is_whole ? (const char *const[]){ NULL } : KUBE_UNREAD;
+    if (out && json_parse_without(buf_text(&reply->body), reply->body.len, unread, out, err) < 0) {
         err->kind = ERR_UNKNOWN;
         return err_wrap(err, "unexpected reply");
     }
@@ -149,7 +149,7 @@ int kube_call(struct kube_client *client, const struct kube_request *request, js
     AUTO_CLEAR(http_reply) struct http_reply http = { 0 };
     if (exchange(client->config, request, &http, err) < 0)
         return -1;
-    if (read_reply(&http, reply, err) < 0)
+    if (read_reply(&http, request->whole_reply, reply, err) < 0)
         return err_wrap(err, "%s %.*s", request->method, (int)strcspn(request->path, "?"),
                         request->path);
     return 0;

@@ -20,6 +20,7 @@ struct kube_request {
     const json_t *body;
     const char *content_type; /* NULL means JSON */
     bool metadata_only;       /* ask for PartialObjectMetadata */
+    bool whole_reply;         /* keep managedFields, which is otherwise skipped */
 };
 
 /* Takes over the config. */

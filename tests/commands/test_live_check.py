@@ -50,12 +50,12 @@ def finish(child, cloud, status):
 
 def test_the_cheapest_machine_is_rented_and_released(start, cloud):
     cloud.add_stranger()
-    before = cloud.inventory()
+    made, before = cloud.machines_made, cloud.inventory()
     steps, report = finish(start("yes\n"), cloud, 0)
     assert steps == dict.fromkeys(
         ["connect", "choose", "rent", "log in", "release", "disconnect", "left behind"], "ok")
     assert "s-1vcpu-512mb-10gb in ams3 at $0.00595 an hour" in report
-    assert (cloud.machines_made, cloud.inventory()) == (1, before)
+    assert (cloud.machines_made, cloud.inventory()) == (made + 1, before)
 
 
 def test_nothing_is_rented_without_a_yes(start, cloud):

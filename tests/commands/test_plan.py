@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+import emulators
 from support.kube import manifest
 from support.wait import eventually
 from support.world import QUICK
@@ -116,7 +117,8 @@ def test_updates(prove, cloud):
     waiting = prove(fleet(nodes=2, setup="true"))["train"]
     assert waiting["end"] == [] and "OnDelete" in waiting["notes"][0]
     rolled = prove(fleet(nodes=2, resources={"gpu": "L40S"}, update={"strategy": "Rolling"}))
-    assert names(rolled["train"]["end"]) == names(rolled["train"]["start"]) == ["train-1", "train-0"]
+    for action in "end", "start":
+        assert names(rolled["train"][action]) == ["train-1", "train-0"]
     surge = {"strategy": "Rolling", "maxSurge": 1, "maxUnavailable": 0}
     assert names(prove(fleet(nodes=2, update=surge))["train"]["start"]) == ["train-2", "train-1"]
 
@@ -171,6 +173,17 @@ def test_files_folders_and_lists(gpufleet, world, cloud, tmp_path):
         whole = gpufleet.json("plan", "-f", folder, "-f", tmp_path / "b.json", LOOPBACK, *flags)
         assert names(whole["fleets"]) == expected
         assert whole["hourlyCost"]["after"] == 3.39 * len(expected)
+
+
+def test_minimum_terms_are_shown(plan, foresee, gpufleet, world):
+    with emulators.load("hotaisle")() as aisle:
+        world.backend("aisle", cloud=aisle)
+        offer = next(each for each in gpufleet.json("offers", LOOPBACK) if each["minimumMinutes"])
+        wanted = fleet(nodes=2, resources={}, instanceTypes=[offer["instanceType"]])
+        assert foresee(wanted)["minimumCharge"] == pytest.approx(
+            2 * offer["price"] * offer["minimumMinutes"] / 60, abs=1e-5)
+        assert "Minimum terms: $" in plan(wanted).stdout
+        assert "minimum " in gpufleet("offers", LOOPBACK).stdout
 
 
 def test_a_backend_that_fails_is_left_out(plan, cloud):

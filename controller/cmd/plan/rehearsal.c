@@ -134,7 +134,9 @@ int rehearse(struct kube_client *client, const struct manifest *manifest, struct
                             json_string_at(manifest->json, "metadata.namespace"),
                             json_string_at(manifest->json, "metadata.name"), NULL };
     json_auto_t *stored = NULL;
-    if (kube_get(client, ref, &stored, err) < 0 && err->kind != ERR_NOT_FOUND)
+    AUTO_FREE char *path = kube_path(ref);
+    struct kube_request get = { .method = "GET", .path = path, .whole_reply = true };
+    if (kube_call(client, &get, &stored, err) < 0 && err->kind != ERR_NOT_FOUND)
         return -1;
 
     json_auto_t *patch = patch_for(manifest->json, stored);

@@ -17,6 +17,7 @@ FLEET = "live-check"
 # The controller would wait for these to pass, or rent again; the user agreed to one machine.
 HOPELESS = {"NoCapacity", "QuotaExceeded", "BudgetExceeded", "CredentialsMissing"}
 STARTUP_STATUS = "/var/lib/gpufleet/startup/status"
+READ_STATUS = f"sudo -n cat {STARTUP_STATUS} || cat {STARTUP_STATUS}"
 MINUTE = 60
 
 
@@ -120,7 +121,7 @@ class Trial:
 
     def log_in(self) -> str:
         def unfinished() -> Optional[str]:
-            done = self._gpufleet("ssh", FLEET, "--", f"sudo -n cat {STARTUP_STATUS} || cat {STARTUP_STATUS}")
+            done = self._gpufleet("ssh", FLEET, "--", READ_STATUS)
             status = done.stdout.strip()
             if status.startswith("failed"):
                 raise Failure(f"start-up: {status}")
@@ -146,6 +147,6 @@ class Trial:
             # A list may go on showing what has just been deleted.
             self._await(leftovers, 0 if self.report.has_failed else MINUTE)
         except Failure as failure:
-            raise Failure(f"{failure}. In the cloud's console, DELETE whatever has "
-                          f"-{self.controller.owner}- in its name: it may still be billed") from None
+            raise Failure(f"{failure}. It may still be billed: in the cloud's console, DELETE "
+                          f"whatever has -{self.controller.owner}- in its name") from None
         return "nothing"
