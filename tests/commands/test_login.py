@@ -113,3 +113,11 @@ def test_through_a_jump_host(gpufleet, lead, kube, host, key, tmp_path):
         assert jump.connections == 2 and not (tmp_path / "known_hosts").exists()
         route_by({**jump.settings(), "hostKey": key.public})
         assert "verification failed" in gpufleet("ssh", "train", "--", "true", status=255).stderr
+
+
+def test_offers_reads_the_hosts_of_an_ssh_backend(gpufleet, world, host, key):
+    world.secret("login", {"ssh-privatekey": key.private})
+    world.kube.create(manifest("Backend", "rack", spec={
+        "type": "ssh", "sshKeySecretRef": {"name": "login"}, "ssh": {"hosts": [host.settings()]}}))
+    [offer] = gpufleet.json("offers", "--allow-endpoint=127.0.0.1")
+    assert (offer["backend"], offer["price"]) == ("rack", 0)

@@ -64,6 +64,8 @@ def test_mistakes_are_explained(offline, catalogs, tmp_path):
     nothing = offline("offers", *catalogs, "--gpu", "H100:4", "-o", "json")
     assert json.loads(nothing.stdout) == [] and "gpu" in nothing.stderr.lower()
     assert "gpu" in offline("offers", *catalogs, "--gpu", "H100:", status=2).stderr
+    unpriced = offline("offers", "--catalog", "-", stdin=EAST.replace("30.5", "n/a"))
+    assert "1 with no price left out" in unpriced.stderr and "big" not in unpriced.stdout
     assert "lost.csv" in offline("offers", "--catalog", tmp_path / "lost.csv", status=1).stderr
     assert "--backend" in offline("offers", *catalogs, "--backend", "north", status=1).stderr
 

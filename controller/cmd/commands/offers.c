@@ -94,6 +94,15 @@ static int read_catalog(const char *path, const struct strlist *wanted, struct m
     return 0;
 }
 
+static void warn_of_unpriced_rows(const struct seller *seller)
+{
+    size_t count = 0;
+    EACH(offer, &seller->offers)
+        count += offer->price == MONEY_NONE;
+    if (count)
+        warn_user("catalog %s: %zu with no price left out", seller->name, count);
+}
+
 static int read_catalogs(const struct args *args, struct market *market, struct err *err)
 {
     EACH(path, args_list(args, "catalog"))
@@ -102,6 +111,8 @@ static int read_catalogs(const struct args *args, struct market *market, struct 
     if (market->len == 0)
         return err_set(err, ERR_NOT_FOUND,
                        "--backend names none of the catalogs; that of aws.csv is called aws");
+    EACH(seller, market)
+        warn_of_unpriced_rows(seller);
     return 0;
 }
 
