@@ -123,6 +123,15 @@ int cloud_delete(struct cloud *c, const char *url, struct err *err);
 
 /* Fails for a 2xx reply that lacks `what`, with the kind that is safe after such a call. */
 int cloud_unreadable(enum call_kind kind, const char *what, struct err *err);
+/* Passes on the failure of a call about some other object, with ERR_NOT_FOUND turned into `kind`.
+ */
+static inline int cloud_absence_is(enum err_kind kind, struct err *err)
+{
+    if (err->kind == ERR_NOT_FOUND)
+        err->kind = kind;
+    return -1;
+}
+
 /* A copy, to free, without the credentials: for a cloud's words that come by another way. */
 char *cloud_redact(const struct cloud *c, const char *text);
 /* Parses the URL that a call names, before `endpoint` is applied. */

@@ -86,11 +86,8 @@ static int request_page(const struct pager *pager, struct http_reply *reply, str
 static int read_page(const struct pager *pager, struct page *page, struct err *err)
 {
     AUTO_CLEAR(http_reply) struct http_reply reply = { 0 };
-    if (request_page(pager, &reply, err) < 0) {
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_RETRY;
-        return -1;
-    }
+    if (request_page(pager, &reply, err) < 0)
+        return cloud_absence_is(ERR_RETRY, err);
     if (cloud_decode(pager->cloud, &pager->first, &reply, &page->body, err) < 0)
         return -1;
 
@@ -210,6 +207,34 @@ int cloud_list_machines(struct cloud *c, const struct listing *listing,
     return result;
 }
 
+static const char *place_of(const json_t *item, const char *path, const char *known)
+{
+    if (known)
+        return text_intern(known);
+    return path ? json_intern_at(item, path) : NULL;
+}
+
+int part_list_add(struct part_list *out, const struct part_layout *layout, const json_t *item,
+                  const char *name, struct err *err)
+{
+    struct marks marks;
+    if (!marks_parse(name, &marks))
+        return 0;
+
+    char *id = json_id_at(item, layout->id);
+    if (!id)
+        return cloud_unreadable(CALL_READ, layout->id, err);
+    *PUSH(out) = (struct part){
+        .kind = layout->kind,
+        .id = id,
+        .name = xstrdup(name),
+        .region = place_of(item, layout->region, layout->in_region),
+        .zone = place_of(item, layout->zone, layout->in_zone),
+        .detail = layout->detail ? text_intern(layout->detail) : NULL,
+    };
+    return 0;
+}
+
 struct part_reader {
     const struct part_layout *layout;
     struct part_list *out;
@@ -218,24 +243,8 @@ struct part_reader {
 static int add_part(const json_t *item, void *context, struct err *err)
 {
     const struct part_reader *reader = context;
-    const struct part_layout *layout = reader->layout;
-    const char *name = json_string_at(item, layout->name);
-    struct marks marks;
-    if (!marks_parse(name, &marks))
-        return 0;
-    char *id = json_id_at(item, layout->id);
-    if (!id)
-        return cloud_unreadable(CALL_READ, layout->id, err);
-
-    *PUSH(reader->out) = (struct part){
-        .kind = layout->kind,
-        .id = id,
-        .name = xstrdup(name),
-        .region = layout->region ? json_intern_at(item, layout->region) : NULL,
-        .zone = layout->zone ? json_intern_at(item, layout->zone) : NULL,
-        .detail = layout->detail ? text_intern(layout->detail) : NULL,
-    };
-    return 0;
+    const char *name = json_string_at(item, reader->layout->name);
+    return part_list_add(reader->out, reader->layout, item, name, err);
 }
 
 int cloud_list_parts(struct cloud *c, const struct listing *listing,

@@ -56,9 +56,13 @@ struct part_layout {
     enum part_kind kind;
     const char *detail;
     const char *id, *name;
-    const char *region, *zone; /* or NULL */
+    const char *region, *zone;       /* or NULL */
+    const char *in_region, *in_zone; /* no paths, but the place itself, for a listing of only one */
 };
 
 /* Appends the items whose names carry marks. */
 int cloud_list_parts(struct cloud *c, const struct listing *listing,
                      const struct part_layout *layout, struct part_list *out, struct err *err);
+/* Does so for one item, under a name that the driver has had to work out. `name` may be NULL. */
+int part_list_add(struct part_list *out, const struct part_layout *layout, const json_t *item,
+                  const char *name, struct err *err);

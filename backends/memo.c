@@ -4,6 +4,7 @@
 
 #include "backends/cloud_private.h"
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/lock.h"
 #include "base/map.h"
 
@@ -158,4 +159,19 @@ int cloud_recall(struct cloud *c, const struct fact *fact, json_t **value, struc
 void cloud_doubt(struct cloud *c, const char *key, const json_t *stale)
 {
     memo_drop(c->private->facts, key, stale);
+}
+
+int cloud_recall_matching(struct cloud *c, const struct fact *fact, const char *path,
+                          const json_t *wanted, json_t **value, struct err *err)
+{
+    json_auto_t *known = NULL;
+    if (cloud_recall(c, fact, &known, err) < 0)
+        return -1;
+    if (!json_equal(json_at(known, path), wanted)) {
+        cloud_doubt(c, fact->key, known);
+        return cloud_recall(c, fact, value, err);
+    }
+    if (value)
+        *value = TAKE(known);
+    return 0;
 }

@@ -19,6 +19,9 @@ struct fact {
 
 /* Gives the caller a copy of its own, so keep values small. `value` may be NULL. */
 int cloud_recall(struct cloud *c, const struct fact *fact, json_t **value, struct err *err);
+/* The same, but a value that has something other than `wanted` at `path` is fetched anew, once. */
+int cloud_recall_matching(struct cloud *c, const struct fact *fact, const char *path,
+                          const json_t *wanted, json_t **value, struct err *err);
 /*
  * Drops a value that has proved wrong. Given the `stale` value, it leaves alone another one that
  * some thread has fetched since; given NULL, it drops whatever is there.

@@ -134,16 +134,10 @@ static int add_fleet_group(struct cloud *c, const struct firewall *firewall, con
     struct wanted_group wanted = { firewall->region, vpc, name, firewall->ingress };
     AUTO_FREE char *key = key_of(&wanted);
     struct fact fact = { key, fetch_fleet_group, .context = &wanted };
-    json_auto_t *stored = NULL;
-    if (cloud_recall(c, &fact, &stored, err) < 0)
-        return -1;
-
     json_auto_t *summary = summary_of(firewall->ingress);
-    if (!json_equal(json_at(stored, "ingress"), summary)) {
-        cloud_doubt(c, key, stored);
-        if (cloud_recall(c, &fact, NULL, err) < 0)
-            return -1;
-    }
+    json_auto_t *stored = NULL;
+    if (cloud_recall_matching(c, &fact, "ingress", summary, &stored, err) < 0)
+        return -1;
     json_array_append(ids, json_at(stored, "id"));
     return 0;
 }

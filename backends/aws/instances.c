@@ -1,6 +1,7 @@
 /* Listing, reading and terminating instances. */
 #include "backends/aws/aws.h"
 
+#include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/map.h"
 #include "base/money.h"
@@ -168,13 +169,7 @@ static int terminate_step(struct cloud *c, struct machine *machine, struct err *
 
 int aws_destroy(struct cloud *c, struct machine *machine, struct err *err)
 {
-    if (machine->id) {
-        if (terminate_step(c, machine, err) == 0)
-            return 0;
-        if (err->kind != ERR_NOT_FOUND)
-            return -1;
-    }
-    if (text_is_empty(machine->name))
-        return err_set(err, ERR_NOT_FOUND, "the instance is gone");
-    return aws_destroy_leftovers(c, machine, err);
+    static const struct removal removal = { terminate_step, aws_destroy_leftovers,
+                                            .only_volumes = false };
+    return removal_step(c, &removal, machine, err);
 }

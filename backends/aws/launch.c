@@ -169,11 +169,8 @@ static int equip(struct cloud *c, const struct launch *launch, bool needs_addres
                  struct machine *machine, struct err *err)
 {
     json_auto_t *instance = NULL;
-    if (aws_describe(c, machine, &instance, err) < 0) {
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_RETRY;
-        return -1;
-    }
+    if (aws_describe(c, machine, &instance, err) < 0)
+        return cloud_absence_is(ERR_RETRY, err);
     const char *state = json_string_at(instance, "instanceState.name");
     /* One that is ending needs nothing more, and `get` will say what became of it. */
     bool done = text_equal(state, "shutting-down") || text_equal(state, "terminated");

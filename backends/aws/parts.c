@@ -63,24 +63,14 @@ static bool is_deleted(const json_t *item)
 static int add_part(const json_t *item, void *context, struct err *err)
 {
     const struct search *search = context;
-    const char *name = aws_tag(item, AWS_NAME_TAG);
-    struct marks marks;
     /* An interface that is attached goes with its machine, which may have dozens. */
-    if (!marks_parse(name, &marks) || is_deleted(item) || json_at(item, "attachment.instanceId"))
+    if (is_deleted(item) || json_at(item, "attachment.instanceId"))
         return 0;
-    char *id = json_id_at(item, search->collection->id);
-    if (!id)
-        return cloud_unreadable(CALL_READ, search->collection->id, err);
 
-    *PUSH(search->parts) = (struct part){
-        .kind = search->collection->kind,
-        .id = id,
-        .name = xstrdup(name),
-        .region = text_intern(search->region),
-        .zone = json_intern_at(item, "availabilityZone"),
-        .detail = text_intern(search->collection->detail),
-    };
-    return 0;
+    const struct collection *collection = search->collection;
+    struct part_layout layout = { collection->kind, collection->detail, collection->id,
+                                  .zone = "availabilityZone", .in_region = search->region };
+    return part_list_add(search->parts, &layout, item, aws_tag(item, AWS_NAME_TAG), err);
 }
 
 int aws_list_parts(struct cloud *c, const char *region, struct part_list *out, struct err *err)

@@ -73,11 +73,8 @@ static int attach_kept_volumes(struct cloud *c, const struct launch *launch,
         return result;
     }
 
-    if (azure_get(c, machine, err) < 0) {
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_RETRY;
-        return -1;
-    }
+    if (azure_get(c, machine, err) < 0)
+        return cloud_absence_is(ERR_RETRY, err);
     if (machine->state == MACHINE_FAILED)
         return err_set(err, machine->failure, "%s", machine->message);
     if (text_equal_nocase(state, "Failed"))

@@ -56,11 +56,8 @@ static int fetch_ranges(struct cloud *c, const void *id, json_t **ranges, struct
     buf_puts(&url, "?api-version=" AZURE_SUBNET_VERSION);
 
     json_auto_t *subnet = NULL;
-    if (cloud_get(c, buf_text(&url), &subnet, err) < 0) {
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_INVALID;
-        return -1;
-    }
+    if (cloud_get(c, buf_text(&url), &subnet, err) < 0)
+        return cloud_absence_is(ERR_INVALID, err);
     *ranges = json_pack("[O*]", json_at(subnet, "properties.addressPrefix"));
     json_array_extend(*ranges, json_at(subnet, "properties.addressPrefixes"));
     return 0;

@@ -61,9 +61,7 @@ int azure_put(struct cloud *c, enum azure_type type, const char *name, const jso
     if (cloud_call(c, &(struct call){ CALL_CHANGE, "PUT", url, .json = body }, resource, err) == 0)
         return 0;
     /* What is missing is something that the body refers to. */
-    if (err->kind == ERR_NOT_FOUND)
-        err->kind = ERR_RETRY;
-    return -1;
+    return cloud_absence_is(ERR_RETRY, err);
 }
 
 int azure_delete(struct cloud *c, enum azure_type type, const char *name, struct err *err)

@@ -17,11 +17,8 @@ static int read_page(struct cloud *c, int number, json_t **page, struct err *err
     AUTO_FREE char *url = xasprintf("%s?pageSize=%d&pageNumber=%d", disks, DISKS_PER_PAGE, number);
     if (number == 0)
         *strrchr(url, '&') = '\0';
-    if (cloud_get(c, url, page, err) < 0) {
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_RETRY;
-        return -1;
-    }
+    if (cloud_get(c, url, page, err) < 0)
+        return cloud_absence_is(ERR_RETRY, err);
     return json_is_object(*page) ? 0 : cloud_unreadable(CALL_READ, "disks", err);
 }
 

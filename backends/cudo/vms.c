@@ -1,7 +1,7 @@
 /* Observing and removing VMs. */
 #include "backends/cudo/cudo.h"
 
-#include "backends/leftovers.h"
+#include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/money.h"
 #include "base/text.h"
@@ -119,14 +119,15 @@ static int destroy_vm(struct cloud *c, struct machine *machine, struct err *err)
     return 0;
 }
 
+static int destroy_disks(struct cloud *c, const struct machine *machine, struct err *err)
+{
+    AUTO_CLEAR(part_list) struct part_list parts = { 0 };
+    return cudo_list_parts(c, NULL, &parts, err) < 0 ? -1
+                                                     : removal_of_listed(c, machine, &parts, err);
+}
+
 int cudo_destroy(struct cloud *c, struct machine *machine, struct err *err)
 {
-    if (machine->id && destroy_vm(c, machine, err) == 0)
-        return 0;
-    if (machine->id && err->kind != ERR_NOT_FOUND)
-        return -1;
-    AUTO_CLEAR(part_list) struct part_list disks = { 0 };
-    if (machine->may_have_volumes && cudo_list_parts(c, NULL, &disks, err) < 0)
-        return -1;
-    return leftovers_destroy(c, machine, &disks, err);
+    static const struct removal removal = { destroy_vm, destroy_disks, .only_volumes = true };
+    return removal_step(c, &removal, machine, err);
 }

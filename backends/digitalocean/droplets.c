@@ -1,6 +1,7 @@
 /* Observing and removing Droplets. Their marks are read from names, since tags may be hidden. */
 #include "backends/digitalocean/digitalocean.h"
 
+#include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/json.h"
@@ -106,13 +107,7 @@ static int destroy_droplet(struct cloud *c, struct machine *machine, struct err 
 
 int ocean_destroy(struct cloud *c, struct machine *machine, struct err *err)
 {
-    if (machine->id) {
-        if (destroy_droplet(c, machine, err) == 0)
-            return 0;
-        if (err->kind != ERR_NOT_FOUND)
-            return -1;
-    }
-    if (machine->may_have_volumes && !text_is_empty(machine->name))
-        return ocean_volumes_destroy(c, machine, err);
-    return err_set(err, ERR_NOT_FOUND, "the Droplet is gone");
+    static const struct removal removal = { destroy_droplet, ocean_volumes_destroy,
+                                            .only_volumes = true };
+    return removal_step(c, &removal, machine, err);
 }

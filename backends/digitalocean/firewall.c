@@ -121,14 +121,7 @@ int ocean_firewall_ensure(struct cloud *c, const struct firewall *firewall, stru
 {
     json_auto_t *wanted = describe(c, firewall);
     struct fact fact = { .key = json_string_at(wanted, "name"), .fetch = fetch, .context = wanted };
-    json_auto_t *stored = NULL;
-    if (cloud_recall(c, &fact, &stored, err) < 0)
-        return failed(err);
-    if (json_equal(stored, wanted))
-        return 0;
-
-    cloud_doubt(c, fact.key, stored);
-    return cloud_recall(c, &fact, NULL, err) < 0 ? failed(err) : 0;
+    return cloud_recall_matching(c, &fact, "", wanted, NULL, err) < 0 ? failed(err) : 0;
 }
 
 int ocean_firewall_ensure_closed(struct cloud *c, struct err *err)

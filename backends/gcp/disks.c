@@ -101,6 +101,9 @@ int gcp_disks_describe(struct cloud *c, const struct launch *launch, const json_
 
 int gcp_disks_destroy(struct cloud *c, const struct machine *machine, struct err *err)
 {
+    if (!machine->zone || !(machine->id || machine->may_have_volumes))
+        return err_set(err, ERR_NOT_FOUND, "no disk was made");
+
     AUTO_FREE char *path = gcp_zonal(c, machine->zone, "disks", NULL);
     json_auto_t *disks = NULL;
     if (gcp_search(c, path, &disks, err, "name eq \"%s-.*\"", machine->name) < 0)

@@ -112,9 +112,7 @@ static int send_change(struct cloud *c, const char *name, const json_t *rule, js
     /* Another launch has just made the Backend's rule, which is the same for all. */
     if (err->kind == ERR_CONFLICT || (err->kind == ERR_NOT_FOUND && !rule))
         return 0;
-    if (err->kind == ERR_NOT_FOUND)
-        err->kind = ERR_RETRY;
-    return -1;
+    return cloud_absence_is(ERR_RETRY, err);
 }
 
 static int converge(struct cloud *c, const char *fleet_stem, json_t *found, json_t *wanted,
@@ -173,13 +171,9 @@ int gcp_firewall_ensure(struct cloud *c, const struct firewall *firewall, struct
     AUTO_FREE char *key = fact_key(firewall);
     struct fact fact = { key, set_up, .context = firewall };
     json_auto_t *wanted = NULL;
-    json_auto_t *made = NULL;
-    if (wanted_rules(c, firewall, &wanted, err) < 0 || cloud_recall(c, &fact, &made, err) < 0)
+    if (wanted_rules(c, firewall, &wanted, err) < 0)
         return -1;
-    if (json_equal(made, wanted))
-        return 0;
-    cloud_doubt(c, key, made);
-    return cloud_recall(c, &fact, NULL, err);
+    return cloud_recall_matching(c, &fact, "", wanted, NULL, err);
 }
 
 int gcp_firewall_update(struct cloud *c, const struct firewall *firewall, struct err *err)

@@ -4,6 +4,8 @@
 #include "base/money.h"
 #include "base/text.h"
 
+#include "backends/removal.h"
+
 #define DELETE_NOTE "delete"
 /* Above all, not the metadata: it is large, and holds the Fleet's env. */
 #define FIELDS                                                                                     \
@@ -186,14 +188,7 @@ static int destroy_instance(struct cloud *c, struct machine *machine, struct err
 
 int gcp_destroy(struct cloud *c, struct machine *machine, struct err *err)
 {
-    if (machine->id) {
-        if (destroy_instance(c, machine, err) == 0)
-            return 0;
-        if (err->kind != ERR_NOT_FOUND)
-            return -1;
-    }
-    bool may_have_disks = machine->id || machine->may_have_volumes;
-    if (may_have_disks && machine->zone && !text_is_empty(machine->name))
-        return gcp_disks_destroy(c, machine, err);
-    return err_set(err, ERR_NOT_FOUND, "the instance is gone");
+    static const struct removal removal = { destroy_instance, gcp_disks_destroy,
+                                            .only_volumes = false };
+    return removal_step(c, &removal, machine, err);
 }

@@ -124,11 +124,8 @@ static int fetch_profile(struct cloud *c, const void *vpc, json_t **profile, str
     AUTO_FREE char *url =
         xasprintf("/projects/%s/global/networks/%s", gcp_vpc_project(c), (const char *)vpc);
     json_auto_t *network = NULL;
-    if (cloud_get(c, url, &network, err) < 0) {
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_INVALID;
-        return -1;
-    }
+    if (cloud_get(c, url, &network, err) < 0)
+        return cloud_absence_is(ERR_INVALID, err);
     const char *name = gcp_name_at(network, "networkProfile");
     if (!text_contains_nocase(name, "roce"))
         return err_set(err, ERR_INVALID, "%s has no RoCE network profile", (const char *)vpc);

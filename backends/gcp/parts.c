@@ -1,5 +1,6 @@
 /* Finding and removing everything but instances. */
 #include "backends/gcp/gcp.h"
+
 #include "base/text.h"
 
 static const struct part_layout disk = { PART_DISK, "disk", .id = "id", .name = "name" };
@@ -14,14 +15,11 @@ static int list_at(struct cloud *c, const char *path, const struct part_layout *
                    struct place place, struct part_list *out, struct err *err)
 {
     AUTO_FREE char *url = xasprintf("%s?fields=nextPageToken,items(id,name)", path);
-    size_t first = out->len;
-    int result =
-        cloud_list_parts(c, &(struct listing){ .url = url, .items = "items" }, layout, out, err);
-    for (size_t i = first; i < out->len; i++) {
-        out->items[i].region = place.region;
-        out->items[i].zone = place.zone;
-    }
-    return result;
+    struct part_layout placed = *layout;
+    placed.in_region = place.region;
+    placed.in_zone = place.zone;
+    return cloud_list_parts(c, &(struct listing){ .url = url, .items = "items" }, &placed, out,
+                            err);
 }
 
 /* Rules belong to no region, so they are listed with the first, and only once. */
@@ -45,14 +43,14 @@ int gcp_list_parts(struct cloud *c, const char *region, struct part_list *out, s
         return -1;
     EACH(zone, &zones) {
         AUTO_FREE char *path = gcp_zonal(c, *zone, "disks", NULL);
-        struct place place = { text_intern(region), text_intern(*zone) };
+        struct place place = { region, *zone };
         if (list_at(c, path, &disk, place, out, err) < 0)
             return -1;
     }
 
     /* Only Cluster placements need the permissions for policies. */
     AUTO_FREE char *path = gcp_regional(c, region, "resourcePolicies", NULL);
-    if (list_at(c, path, &policy, (struct place){ .region = text_intern(region) }, out, err) < 0 &&
+    if (list_at(c, path, &policy, (struct place){ .region = region }, out, err) < 0 &&
         err->kind != ERR_DENIED)
         return -1;
     return list_rules(c, region, out, err);

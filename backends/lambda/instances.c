@@ -1,7 +1,7 @@
 /* Observing and removing instances. */
 #include "backends/lambda/lambda.h"
 
-#include "backends/leftovers.h"
+#include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/text.h"
@@ -96,19 +96,25 @@ static int terminate(struct cloud *c, struct machine *machine, struct err *err)
     return 0;
 }
 
+static int destroy_instance(struct cloud *c, struct machine *machine, struct err *err)
+{
+    AUTO_CLEAR(machine) struct machine seen = machine_copy(machine);
+    if (lambda_get(c, &seen, err) < 0)
+        return -1;
+    bool is_going = seen.state == MACHINE_ENDING || step_delete_is_pending(machine);
+    return is_going ? 0 : terminate(c, machine, err);
+}
+
+static int destroy_filesystems(struct cloud *c, const struct machine *machine, struct err *err)
+{
+    AUTO_CLEAR(part_list) struct part_list parts = { 0 };
+    return lambda_list_filesystems(c, &parts, err) < 0 ? -1
+                                                       : removal_of_listed(c, machine, &parts, err);
+}
+
 int lambda_destroy(struct cloud *c, struct machine *machine, struct err *err)
 {
-    if (machine->id) {
-        AUTO_CLEAR(machine) struct machine seen = machine_copy(machine);
-        if (lambda_get(c, &seen, err) == 0) {
-            bool is_going = seen.state == MACHINE_ENDING || step_delete_is_pending(machine);
-            return is_going ? 0 : terminate(c, machine, err);
-        }
-        if (err->kind != ERR_NOT_FOUND)
-            return -1;
-    }
-    AUTO_CLEAR(part_list) struct part_list filesystems = { 0 };
-    if (machine->may_have_volumes && lambda_list_filesystems(c, &filesystems, err) < 0)
-        return -1;
-    return leftovers_destroy(c, machine, &filesystems, err);
+    static const struct removal removal = { destroy_instance, destroy_filesystems,
+                                            .only_volumes = true };
+    return removal_step(c, &removal, machine, err);
 }

@@ -4,7 +4,6 @@
  */
 #include "backends/nebius/nebius.h"
 
-#include "backends/steps.h"
 #include "base/text.h"
 
 /* The machine sees a disk under this id. */
@@ -107,20 +106,4 @@ int nebius_add_disks(struct cloud *c, const struct launch *launch, const char *p
     json_object_set_new(spec, "bootDisk", boot_disk(launch));
     json_object_set(spec, "secondaryDisks", disks);
     return 0;
-}
-
-int nebius_disks_destroy(struct cloud *c, const struct machine *machine, struct err *err)
-{
-    AUTO_CLEAR(part_list) struct part_list parts = { 0 };
-    if (nebius_list_parts(c, machine->region, &parts, err) < 0)
-        return -1;
-    bool any = false;
-    EACH(part, &parts) {
-        if (!step_owns_part(machine, part->name))
-            continue;
-        if (nebius_destroy_part(c, part, err) < 0 && err->kind != ERR_NOT_FOUND)
-            return -1;
-        any = true;
-    }
-    return any ? 0 : err_set(err, ERR_NOT_FOUND, "the VM and its disks are gone");
 }

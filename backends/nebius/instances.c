@@ -1,6 +1,7 @@
 /* Observing and removing VMs. */
 #include "backends/nebius/nebius.h"
 
+#include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/money.h"
@@ -171,13 +172,16 @@ static int destroy_vm(struct cloud *c, struct machine *machine, struct err *err)
     return 0;
 }
 
+static int destroy_disks(struct cloud *c, const struct machine *machine, struct err *err)
+{
+    AUTO_CLEAR(part_list) struct part_list parts = { 0 };
+    return nebius_list_parts(c, machine->region, &parts, err) < 0
+               ? -1
+               : removal_of_listed(c, machine, &parts, err);
+}
+
 int nebius_destroy(struct cloud *c, struct machine *machine, struct err *err)
 {
-    if (machine->id && destroy_vm(c, machine, err) == 0)
-        return 0;
-    if (machine->id && err->kind != ERR_NOT_FOUND)
-        return -1;
-    if (machine->may_have_volumes && !text_is_empty(machine->name))
-        return nebius_disks_destroy(c, machine, err);
-    return err_set(err, ERR_NOT_FOUND, "the VM is gone");
+    static const struct removal removal = { destroy_vm, destroy_disks, .only_volumes = true };
+    return removal_step(c, &removal, machine, err);
 }

@@ -87,5 +87,3 @@ int nebius_add_disks(struct cloud *c, const struct launch *launch, const char *p
                      json_t *spec, struct err *err);
 /* Appends the device of each volume. */
 void nebius_volume_devices(const struct startup_plan *plan, struct strlist *out);
-/* A step of removal, as `destroy`, for the disks of a VM that is gone. */
-int nebius_disks_destroy(struct cloud *c, const struct machine *machine, struct err *err);

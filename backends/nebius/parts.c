@@ -142,13 +142,9 @@ struct gathering {
 static int gather(struct cloud *c, const struct listing *listing, const char *region, void *context,
                   struct err *err)
 {
-    const struct gathering *gathering = context;
-    size_t first = gathering->out->len;
-    if (cloud_list_parts(c, listing, &gathering->layout, gathering->out, err) < 0)
-        return -1;
-    for (size_t i = first; i < gathering->out->len; i++)
-        gathering->out->items[i].region = region;
-    return 0;
+    struct gathering *gathering = context;
+    gathering->layout.in_region = region;
+    return cloud_list_parts(c, listing, &gathering->layout, gathering->out, err);
 }
 
 static const char *collection_of(enum part_kind kind)

@@ -133,16 +133,11 @@ static int ensure(const struct wish *wish, json_t *ids, struct err *err)
     struct cloud *c = wish->place->cloud;
     AUTO_FREE char *key = memo_key(wish->place->region, wish->name);
     struct fact fact = { key, fetch_group, .context = wish };
-    json_auto_t *known = NULL;
-    if (cloud_recall(c, &fact, &known, err) < 0)
-        return -1;
     json_auto_t *wanted = wish->ingress ? ingress_rules(wish->ingress) : NULL;
-    if (wanted && !json_equal(wanted, json_at(known, "rules"))) {
-        cloud_doubt(c, key, known);
-        json_decref(TAKE(known));
-        if (cloud_recall(c, &fact, &known, err) < 0)
-            return -1;
-    }
+    json_auto_t *known = NULL;
+    if ((wanted ? cloud_recall_matching(c, &fact, "rules", wanted, &known, err)
+                : cloud_recall(c, &fact, &known, err)) < 0)
+        return -1;
     json_array_append(ids, json_at(known, "id"));
     return 0;
 }

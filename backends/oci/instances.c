@@ -1,6 +1,7 @@
 /* Observing and removing instances. */
 #include "backends/oci/oci.h"
 
+#include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/map.h"
 #include "base/money.h"
@@ -145,10 +146,12 @@ int oci_get(struct cloud *c, struct machine *machine, struct err *err)
     return 0;
 }
 
-static int terminate(const struct oci_place *place, struct machine *machine, struct err *err)
+static int terminate(struct cloud *c, struct machine *machine, struct err *err)
 {
+    AUTO_CLEAR(oci_place) struct oci_place place = { 0 };
     json_auto_t *instance = NULL;
-    if (read_instance(place, machine->id, &instance, err) < 0)
+    if (oci_place_init(&place, c, machine->region, err) < 0 ||
+        read_instance(&place, machine->id, &instance, err) < 0)
         return -1;
     if (oci_is_gone(instance))
         return err_set(err, ERR_NOT_FOUND, "the instance is terminated");
@@ -156,28 +159,18 @@ static int terminate(const struct oci_place *place, struct machine *machine, str
         return 0;
 
     AUTO_FREE char *url =
-        oci_item_url(place, "instances", machine->id,
+        oci_item_url(&place, "instances", machine->id,
                      "?preserveBootVolume=false&preserveDataVolumesCreatedAtLaunch=false");
-    if (cloud_delete(place->cloud, url, err) < 0)
-        return err->kind == ERR_NOT_FOUND ? judge_absence(place, machine->id, err) : -1;
+    if (cloud_delete(c, url, err) < 0)
+        return err->kind == ERR_NOT_FOUND ? judge_absence(&place, machine->id, err) : -1;
     step_delete_accepted(machine);
     return 0;
 }
 
 int oci_destroy(struct cloud *c, struct machine *machine, struct err *err)
 {
-    AUTO_CLEAR(oci_place) struct oci_place place = { 0 };
-    if (oci_place_init(&place, c, machine->region, err) < 0)
-        return -1;
+    static const struct removal removal = { terminate, oci_volumes_destroy, .only_volumes = true };
     if (step_note(machine, OCI_WORK_REQUEST_NOTE))
         step_set_note(machine, OCI_WORK_REQUEST_NOTE, NULL);
-    if (machine->id) {
-        if (terminate(&place, machine, err) == 0)
-            return 0;
-        if (err->kind != ERR_NOT_FOUND)
-            return -1;
-    }
-    if (machine->may_have_volumes && !text_is_empty(machine->name))
-        return oci_volumes_destroy(&place, machine, err);
-    return err_set(err, ERR_NOT_FOUND, "the instance is gone");
+    return removal_step(c, &removal, machine, err);
 }

@@ -206,11 +206,8 @@ int oci_group_create(struct cloud *c, const struct group *group, char **id, stru
     json_t *body =
         json_pack("{s:s, s:s?, s:{s:s}}", "displayName", group->name, "availabilityDomain",
                   group->zone, "freeformTags", "gpufleet-owner", c->scope.owner);
-    if (oci_ensure(&place, "computeClusters", body, &cluster, err) < 0) {
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_DENIED;
-        return -1;
-    }
+    if (oci_ensure(&place, "computeClusters", body, &cluster, err) < 0)
+        return cloud_absence_is(ERR_DENIED, err);
     *id = json_id_at(cluster, "id");
     return 0;
 }

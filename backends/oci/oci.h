@@ -125,8 +125,7 @@ int oci_volumes_check(const struct oci_place *place, const struct launch *launch
 int oci_volumes_attach(const struct oci_place *place, const struct launch *launch,
                        struct machine *machine, struct err *err);
 /* A step of removal, as `destroy`, for the volumes of an instance that is gone. */
-int oci_volumes_destroy(const struct oci_place *place, const struct machine *machine,
-                        struct err *err);
+int oci_volumes_destroy(struct cloud *c, const struct machine *machine, struct err *err);
 
 /* parts.c */
 int oci_list_parts(struct cloud *c, const char *region, struct part_list *out, struct err *err);

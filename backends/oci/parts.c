@@ -40,20 +40,9 @@ static int add_part(const json_t *item, void *context, struct err *err)
 {
     const struct search *search = context;
     AUTO_FREE char *name = marked_name(json_string_at(item, "displayName"));
-    if (!name || oci_is_gone(item))
-        return 0;
-    char *id = json_id_at(item, "id");
-    if (!id)
-        return cloud_unreadable(CALL_READ, "id", err);
-    *PUSH(search->out) = (struct part){
-        .kind = search->collection->kind,
-        .id = id,
-        .name = TAKE(name),
-        .region = search->region,
-        .zone = json_intern_at(item, "availabilityDomain"),
-        .detail = text_intern(search->collection->name),
-    };
-    return 0;
+    struct part_layout layout = { search->collection->kind, search->collection->name, "id",
+                                  .zone = "availabilityDomain", .in_region = search->region };
+    return oci_is_gone(item) ? 0 : part_list_add(search->out, &layout, item, name, err);
 }
 
 int oci_list_parts(struct cloud *c, const char *region, struct part_list *out, struct err *err)

@@ -133,16 +133,17 @@ static int note_leftover(const json_t *volume, void *context, struct err *err)
     return 0;
 }
 
-int oci_volumes_destroy(const struct oci_place *place, const struct machine *machine,
-                        struct err *err)
+int oci_volumes_destroy(struct cloud *c, const struct machine *machine, struct err *err)
 {
+    AUTO_CLEAR(oci_place) struct oci_place place = { 0 };
     AUTO_CLEAR(leftovers) struct leftovers leftovers = { .machine = machine };
-    if (oci_each(place, "volumes", NULL, note_leftover, &leftovers, err) < 0)
+    if (oci_place_init(&place, c, machine->region, err) < 0 ||
+        oci_each(&place, "volumes", NULL, note_leftover, &leftovers, err) < 0)
         return -1;
     if (!leftovers.any)
         return err_set(err, ERR_NOT_FOUND, "the instance and its volumes are gone");
     EACH(id, &leftovers.to_delete)
-        if (oci_delete(place, "volumes", *id, err) < 0 && err->kind != ERR_NOT_FOUND)
+        if (oci_delete(&place, "volumes", *id, err) < 0 && err->kind != ERR_NOT_FOUND)
             return -1;
     return 0;
 }

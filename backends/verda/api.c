@@ -50,12 +50,8 @@ int verda_rows(struct cloud *c, const char *url, json_t **rows, struct err *err)
     struct call call = { CALL_READ, .url = url };
     AUTO_CLEAR(http_reply) struct http_reply reply = { 0 };
     json_auto_t *body = NULL;
-    if (cloud_call_raw(c, &call, &reply, err) < 0 ||
-        cloud_decode(c, &call, &reply, &body, err) < 0) {
-        if (err->kind == ERR_NOT_FOUND)
-            err->kind = ERR_RETRY;
-        return -1;
-    }
+    if (cloud_call_raw(c, &call, &reply, err) < 0 || cloud_decode(c, &call, &reply, &body, err) < 0)
+        return cloud_absence_is(ERR_RETRY, err);
     if (!json_is_array(body))
         return cloud_unreadable(CALL_READ, "list", err);
 

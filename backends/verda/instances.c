@@ -1,6 +1,7 @@
 /* Observing and removing instances. Their marks are in their host names, which cannot change. */
 #include "backends/verda/verda.h"
 
+#include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/money.h"
@@ -146,11 +147,7 @@ static int destroy_instance(struct cloud *c, struct machine *machine, struct err
 
 int verda_destroy(struct cloud *c, struct machine *machine, struct err *err)
 {
-    if (machine->id && destroy_instance(c, machine, err) == 0)
-        return 0;
-    if (machine->id && err->kind != ERR_NOT_FOUND)
-        return -1;
-    if (text_is_empty(machine->name))
-        return err_set(err, ERR_NOT_FOUND, "the instance is gone");
-    return verda_parts_destroy(c, machine, err);
+    static const struct removal removal = { destroy_instance, verda_parts_destroy,
+                                            .only_volumes = false };
+    return removal_step(c, &removal, machine, err);
 }

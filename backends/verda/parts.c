@@ -38,20 +38,12 @@ static int add_parts(struct cloud *c, const struct collection *collection, struc
     json_auto_t *rows = NULL;
     if (verda_rows(c, collection->url, &rows, err) < 0)
         return -1;
-    JSON_EACH(row, rows) {
-        if (!is_part(collection, row))
-            continue;
-        char *id = json_id_at(row, "id");
-        if (!id)
-            return cloud_unreadable(CALL_READ, "id", err);
-        *PUSH(out) = (struct part){
-            .kind = collection->kind,
-            .id = id,
-            .name = xstrdup(json_string_at(row, "name")),
-            .region = json_intern_at(row, "location"),
-            .detail = text_intern(collection->detail),
-        };
-    }
+    struct part_layout layout = { collection->kind, collection->detail, "id",
+                                  .region = "location" };
+    JSON_EACH(row, rows)
+        if (is_part(collection, row) &&
+            part_list_add(out, &layout, row, json_string_at(row, "name"), err) < 0)
+            return -1;
     return 0;
 }
 
