@@ -9,5 +9,11 @@ char *json_id_at(const json_t *root, const char *path);
 const char *json_intern_at(const json_t *root, const char *path);
 /* A count or size, sent as a number or a string. 0 if it is absent, negative or beyond an int. */
 int json_count_at(const json_t *root, const char *path);
+/* A copy of a string that is not empty, such as an address, to free; else NULL. */
+char *json_dup_at(const json_t *root, const char *path);
+/* A price in dollars, or in cents. MONEY_NONE unless it is above 0: no cloud gives machines away.
+ */
+int64_t json_price_at(const json_t *root, const char *path);
+int64_t json_cents_at(const json_t *root, const char *path);
 /* The first item of an array whose string at `path` is `value`; or NULL. */
 json_t *json_find(const json_t *array, const char *path, const char *value);

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/alloc.h"
+
 static bool fits(unsigned char byte, unsigned char wanted)
 {
     if (wanted == '9')
@@ -22,4 +24,17 @@ bool text_has_shape(const char *text, const char *shape)
 bool text_is_uuid(const char *text)
 {
     return text_has_shape(text, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx");
+}
+
+bool text_is_slug(const char *text)
+{
+    return text && *text && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-")];
+}
+
+char *text_lowercase(const char *text)
+{
+    char *lower = xstrdup(text);
+    for (char *at = lower; at && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return lower;
 }

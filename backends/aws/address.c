@@ -1,6 +1,7 @@
 /* The Elastic IP of a public machine that has several interfaces. */
 #include "backends/aws/aws.h"
 
+#include "backends/settings.h"
 #include "backends/steps.h"
 #include "base/text.h"
 
@@ -9,7 +10,7 @@
 
 bool aws_needs_address(const struct cloud *c, const json_t *interfaces)
 {
-    return aws_wants_public_addresses(c) && json_array_size(interfaces) > 1;
+    return settings_public_ips(c) && json_array_size(interfaces) > 1;
 }
 
 int aws_address_allocate(struct cloud *c, const struct launch *launch, struct machine *machine,

@@ -2,18 +2,9 @@
 #include "backends/aws/aws.h"
 
 #include "backends/memo.h"
+#include "backends/settings.h"
 #include "base/clock.h"
 #include "base/text.h"
-
-json_t *aws_setting(const struct cloud *c, const char *name, const char *region)
-{
-    return json_object_get(json_at(c->settings, name), region);
-}
-
-bool aws_wants_public_addresses(const struct cloud *c)
-{
-    return json_bool_at(c->settings, "publicIPs", true);
-}
 
 static bool is_text(const json_t *value, const char *prefix)
 {
@@ -58,9 +49,8 @@ static int check_secret(const struct cloud *c, struct err *err)
 
 static int check(const struct cloud *c, struct err *err)
 {
-    const json_t *public = json_at(c->settings, "publicIPs");
-    if (public && !json_is_boolean(public))
-        return err_set(err, ERR_INVALID, "aws.publicIPs must be true or false");
+    if (settings_check_public_ips(c, err) < 0)
+        return -1;
     const json_t *profile = json_at(c->settings, "instanceProfile");
     if (profile && !is_text(profile, ""))
         return err_set(err, ERR_INVALID, "aws.instanceProfile must be a name or an ARN");

@@ -6,9 +6,6 @@
 
 /* aws.c */
 int aws_regions(struct cloud *c, struct strlist *out, struct err *err);
-/* The entry for a region in one of the settings that are maps, or NULL. */
-json_t *aws_setting(const struct cloud *c, const char *name, const char *region);
-bool aws_wants_public_addresses(const struct cloud *c);
 
 /* replies.c and credentials.c: the protocol's hooks. */
 int aws_decode(const struct http_reply *reply, json_t **body, struct err *err);
@@ -94,7 +91,6 @@ int aws_address_associate(struct cloud *c, const struct launch *launch, const js
                           struct machine *machine, struct err *err);
 
 /* volumes.c */
-bool aws_has_volumes(const struct launch *launch);
 /* Fails if a kept volume is where this launch cannot have it. */
 int aws_volumes_check(struct cloud *c, const struct launch *launch, struct err *err);
 /* Appends where the machine will find each volume, for volume_devices. */

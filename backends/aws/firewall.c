@@ -5,6 +5,7 @@
 #include "backends/aws/aws.h"
 
 #include "backends/memo.h"
+#include "backends/settings.h"
 #include "base/text.h"
 
 struct wanted_group {
@@ -146,7 +147,7 @@ static int add_fleet_group(struct cloud *c, const struct firewall *firewall, con
 static int fetch_named_groups(struct cloud *c, const void *context, json_t **out, struct err *err)
 {
     const struct wanted_group *wanted = context;
-    json_auto_t *ids = json_deep_copy(aws_setting(c, "securityGroups", wanted->region));
+    json_auto_t *ids = json_deep_copy(settings_for_region(c, "securityGroups", wanted->region));
     json_auto_t *fields = json_pack("{s:[{s:s, s:O}]}", "Filter", "Name", "group-id", "Value", ids);
     struct query query = { wanted->region, "DescribeSecurityGroups", .fields = fields };
     json_auto_t *groups = NULL;
@@ -165,7 +166,7 @@ static int fetch_named_groups(struct cloud *c, const void *context, json_t **out
 static int named_groups(struct cloud *c, const char *region, const char *vpc, json_t **ids,
                         struct err *err)
 {
-    if (!aws_setting(c, "securityGroups", region)) {
+    if (!settings_for_region(c, "securityGroups", region)) {
         *ids = json_array();
         return 0;
     }

@@ -1,6 +1,7 @@
 /* Listing, reading and terminating instances. */
 #include "backends/aws/aws.h"
 
+#include "backends/meanings.h"
 #include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/map.h"
@@ -9,13 +10,10 @@
 
 #define NO_SUCH_INSTANCE "InvalidInstanceID.NotFound"
 
-static const struct {
-    const char *name;
-    enum machine_state state;
-} states[] = {
+static const struct state_name states[] = {
     { "running", MACHINE_RUNNING },   { "stopping", MACHINE_STOPPED },
     { "stopped", MACHINE_STOPPED },   { "shutting-down", MACHINE_ENDING },
-    { "terminated", MACHINE_ENDING },
+    { "terminated", MACHINE_ENDING }, { 0 },
 };
 
 /* Why an instance is ending, where nobody asked for that. */
@@ -42,9 +40,7 @@ static bool is_terminated(const json_t *instance)
 
 static void read_state(const json_t *instance, struct machine *machine)
 {
-    for (size_t i = 0; i < ARRAY_LEN(states); i++)
-        if (text_equal(json_string_at(instance, "instanceState.name"), states[i].name))
-            machine->state = states[i].state;
+    machine->state = state_named(states, json_string_at(instance, "instanceState.name"));
     /* A stopped machine that could not be started again has such a reason too, and its disk. */
     if (machine->state != MACHINE_ENDING)
         return;
@@ -66,9 +62,9 @@ static struct machine machine_of(const json_t *instance, const char *region)
         .instance_type = json_intern_at(instance, "instanceType"),
         .price = MONEY_NONE,
         .spot = text_equal(json_string_at(instance, "instanceLifecycle"), "spot"),
-        .message = json_id_at(instance, "stateReason.message"),
-        .public_address = json_id_at(instance, "ipAddress"),
-        .private_address = json_id_at(instance, "privateIpAddress"),
+        .message = json_dup_at(instance, "stateReason.message"),
+        .public_address = json_dup_at(instance, "ipAddress"),
+        .private_address = json_dup_at(instance, "privateIpAddress"),
     };
     read_state(instance, &machine);
     return machine;

@@ -5,6 +5,8 @@
 #include "backends/aws/aws.h"
 
 #include "backends/aws/find_volume.sh.h"
+#include "backends/launch.h"
+#include "backends/settings.h"
 #include "backends/startup/render.h"
 #include "backends/steps.h"
 #include "base/clock.h"
@@ -68,8 +70,7 @@ static int add_network(struct cloud *c, const struct launch *launch, json_t *int
     if (!place)
         return err_set(err, ERR_NO_CAPACITY, "%s has no subnet that can be used", launch->zone);
 
-    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
-                                 launch->startup->ingress };
+    struct firewall firewall = launch_firewall(launch);
     json_auto_t *groups = NULL;
     if (aws_security_groups(c, &firewall, json_string_at(place, "vpc"), &groups, err) < 0)
         return -1;
@@ -78,7 +79,7 @@ static int add_network(struct cloud *c, const struct launch *launch, json_t *int
                                     "SecurityGroupId", groups, "DeleteOnTermination", true);
     if (json_array_size(interfaces) == 1)
         json_object_set_new(common, "AssociatePublicIpAddress",
-                            json_boolean(aws_wants_public_addresses(c)));
+                            json_boolean(settings_public_ips(c)));
     JSON_EACH(interface, interfaces)
         json_object_update(interface, common);
     json_object_set(fields, "NetworkInterface", interfaces);
@@ -177,7 +178,7 @@ static int equip(struct cloud *c, const struct launch *launch, bool needs_addres
     if (!done && !text_equal(state, "pending")) {
         if (needs_address && aws_address_associate(c, launch, instance, machine, err) < 0)
             return -1;
-        done = !aws_has_volumes(launch);
+        done = launch_volumes(launch)->len == 0;
         if (!done && aws_volumes_attach(c, launch, instance, &done, err) < 0)
             return -1;
     }
@@ -195,7 +196,7 @@ int aws_create(struct cloud *c, const struct launch *launch, struct machine *mac
         return -1;
 
     bool needs_address = aws_needs_address(c, interfaces);
-    bool needs_more = needs_address || aws_has_volumes(launch);
+    bool needs_more = needs_address || launch_volumes(launch)->len > 0;
     if (machine->id && needs_more)
         return equip(c, launch, needs_address, machine, err);
     if (!machine->id && start(c, launch, interfaces, machine, err) < 0)

@@ -2,11 +2,12 @@
 #include "backends/aws/aws.h"
 
 #include "backends/memo.h"
+#include "backends/settings.h"
 #include "base/text.h"
 
 static int find_vpc(struct cloud *c, const char *region, char **id, struct err *err)
 {
-    const char *wanted = json_string_value(aws_setting(c, "vpcs", region));
+    const char *wanted = json_string_value(settings_for_region(c, "vpcs", region));
     struct query query = { region, "DescribeVpcs", .filters = { { "is-default", "true" } } };
     if (wanted) {
         /* A name may start as an id does. */
@@ -82,7 +83,7 @@ static int discover(struct cloud *c, const char *region, json_t *by_zone, struct
         aws_select(c, &for_tables, "routeTableSet", &tables, err) < 0)
         return -1;
 
-    bool public = aws_wants_public_addresses(c);
+    bool public = settings_public_ips(c);
     JSON_EACH(subnet, subnets)
         if (leads_out(table_of(tables, json_string_at(subnet, "subnetId")), public))
             consider(by_zone, subnet);
@@ -115,7 +116,7 @@ static int take_named(struct cloud *c, const char *region, json_t *ids, json_t *
 
 static int fetch(struct cloud *c, const void *region, json_t **out, struct err *err)
 {
-    json_t *ids = aws_setting(c, "subnets", region);
+    json_t *ids = settings_for_region(c, "subnets", region);
     json_auto_t *by_zone = json_object();
     if ((ids ? take_named(c, region, ids, by_zone, err) : discover(c, region, by_zone, err)) < 0)
         return -1;

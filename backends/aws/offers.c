@@ -4,7 +4,6 @@
  */
 #include "backends/aws/aws.h"
 
-#include "base/money.h"
 #include "base/text.h"
 
 enum source {
@@ -54,9 +53,8 @@ static bool is_ordinary_zone(const char *zone, const char *region)
 static void add_offer(const struct shelf *shelf, struct offer offer, const char *zones,
                       const json_t *price, struct offer_list *out)
 {
-    int64_t micros = money_from_json(price);
     offer.zones = text_intern(zones);
-    offer.price = micros > 0 ? micros : MONEY_NONE;
+    offer.price = json_price_at(price, "");
     offer.stock = aws_quota_forbids(shelf->known[QUOTAS], &offer) ? STOCK_NO_QUOTA : STOCK_UNKNOWN;
     *PUSH(out) = offer;
 }

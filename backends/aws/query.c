@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/aws/sigv4.h"
+#include "backends/shapes.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -65,15 +66,10 @@ static json_t *form_of(const struct query *query, const char *version)
     return form;
 }
 
-/* A region becomes part of a host's name. */
-static bool is_region_name(const char *text)
-{
-    return !text_is_empty(text) && !text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-")];
-}
-
 static int prepare(const struct query *query, struct prepared *out, struct err *err)
 {
-    if (!is_region_name(query->region))
+    /* A region becomes part of a host's name. */
+    if (!text_is_slug(query->region))
         return err_set(err, ERR_INVALID, "that is not the name of a region");
 
     const struct service *service = &services[query->service];

@@ -2,12 +2,10 @@
 #include "backends/aws/aws.h"
 
 #include "backends/aws/xml.h"
+#include "backends/meanings.h"
 #include "base/text.h"
 
-static const struct {
-    const char *code;
-    enum err_kind kind;
-} verdicts[] = {
+static const struct verdict verdicts[] = {
     { "InsufficientInstanceCapacity", ERR_NO_CAPACITY },
     { "InsufficientCapacity", ERR_NO_CAPACITY },
     { "InsufficientFreeAddressesInSubnet", ERR_NO_CAPACITY },
@@ -64,6 +62,7 @@ static const struct {
     { "InvalidInstanceID.NotFound", ERR_RETRY },
     { "InvalidNetworkInterfaceID.NotFound", ERR_RETRY },
     { "InvalidVolume.NotFound", ERR_RETRY },
+    { 0 },
 };
 
 /* Codes that say the same as a query's `absent`. */
@@ -116,9 +115,7 @@ void aws_classify(struct refusal *refusal)
     if (!code)
         return;
 
-    for (size_t i = 0; i < ARRAY_LEN(verdicts); i++)
-        if (text_equal(code, verdicts[i].code))
-            refusal->kind = verdicts[i].kind;
+    refusal->kind = verdict_on_code(verdicts, code, refusal->kind);
     if (says_absent(refusal->call->context, code))
         refusal->kind = ERR_NOT_FOUND;
     refusal->token_expired |=

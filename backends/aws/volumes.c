@@ -4,13 +4,9 @@
  */
 #include "backends/aws/aws.h"
 
+#include "backends/launch.h"
 #include "backends/steps.h"
 #include "base/text.h"
-
-bool aws_has_volumes(const struct launch *launch)
-{
-    return launch->startup->volumes && launch->startup->volumes->len;
-}
 
 /* *out is NULL if the region has none. */
 static int find(struct cloud *c, const char *region, const struct volume *volume, json_t **out,
@@ -52,18 +48,16 @@ static int check_kept(struct cloud *c, const struct launch *launch, const struct
         return -1;
     const char *zone = json_string_at(found, "availabilityZone");
     if (zone && !text_equal(zone, launch->zone))
-        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that zone, or delete %s",
-                       zone, volume->cloud_name);
+        return volume_is_elsewhere(volume->cloud_name, "zone", zone, err);
     const char *holder = json_string_at(found, "attachmentSet.0.instanceId");
     return holder ? err_set(err, ERR_RETRY, "it is still attached to %s", holder) : 0;
 }
 
 int aws_volumes_check(struct cloud *c, const struct launch *launch, struct err *err)
 {
-    if (aws_has_volumes(launch))
-        EACH(volume, launch->startup->volumes)
-            if (volume->keep && check_kept(c, launch, volume, err) < 0)
-                return err_wrap(err, "volume %s", volume->name);
+    EACH(volume, launch_volumes(launch))
+        if (volume->keep && check_kept(c, launch, volume, err) < 0)
+            return err_wrap(err, "volume %s", volume->name);
     return 0;
 }
 
@@ -71,7 +65,7 @@ int aws_volume_devices(const struct launch *launch, const json_t *image, struct 
                        struct err *err)
 {
     int first = json_count_at(image, "firstFree");
-    int count = aws_has_volumes(launch) ? (int)launch->startup->volumes->len : 0;
+    int count = (int)launch_volumes(launch)->len;
     if (count && first + count - 1 > 'z')
         return err_set(err, ERR_INVALID, "the image leaves too few device names for %d volumes",
                        count);
@@ -136,7 +130,7 @@ int aws_volumes_attach(struct cloud *c, const struct launch *launch, const json_
 
     bool are_all_done = true;
     int letter = json_count_at(image, "firstFree");
-    EACH(volume, launch->startup->volumes) {
+    EACH(volume, launch_volumes(launch)) {
         AUTO_FREE char *device = xasprintf("/dev/sd%c", letter++);
         struct attachment wanted = { volume, json_string_at(instance, "instanceId"),
                                      .device = device };

@@ -1,6 +1,8 @@
 /* Azure: how its API is spoken to, its settings, and the driver's table. */
 #include "backends/azure/azure.h"
 
+#include "backends/settings.h"
+#include "backends/shapes.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -28,7 +30,7 @@ static int check_subnets(const struct cloud *c, struct err *err)
                            "GROUP/NETWORK/SUBNET or NETWORK/SUBNET",
                            region);
     }
-    if (!azure_has_public_addresses(c) && json_object_size(subnets) == 0)
+    if (!settings_public_ips(c) && json_object_size(subnets) == 0)
         return err_set(err, ERR_INVALID,
                        "azure.publicIPs is false, so azure.subnets must name a subnet that has "
                        "its own way out, such as a NAT gateway");
@@ -44,9 +46,8 @@ static int check(const struct cloud *c, struct err *err)
             return err_set(err, ERR_INVALID, "azure.%s must be set, with no / and no final dot",
                            required[i]);
     }
-    const json_t *public_ips = json_at(c->settings, "publicIPs");
-    if (public_ips && !json_is_boolean(public_ips))
-        return err_set(err, ERR_INVALID, "azure.publicIPs must be true or false");
+    if (settings_check_public_ips(c, err) < 0)
+        return -1;
     return check_subnets(c, err) < 0 ? -1 : azure_check_identity(c, err);
 }
 
@@ -58,7 +59,7 @@ static int identify(struct cloud *c, char **account, struct err *err)
         return -1;
     AUTO_FREE char *name = xasprintf("%s/%s", json_string_at(c->settings, "subscriptionID"),
                                      json_string_at(c->settings, "resourceGroup"));
-    *account = azure_lower(name);
+    *account = text_lowercase(name);
     return 0;
 }
 

@@ -44,8 +44,6 @@ int azure_each(struct cloud *c, enum azure_type type,
                struct err *err);
 /* ERR_RETRY unless the resource's last change has succeeded. */
 int azure_check_ready(const json_t *resource, struct err *err);
-/* A copy in lower case, to free; NULL for NULL. */
-char *azure_lower(const char *text);
 /* A resource's `location`, spelled as in offers; or NULL. */
 const char *azure_region_of(const json_t *resource);
 /* A new body with a location, a zone unless that is NULL, and `properties`, which it takes. */
@@ -107,9 +105,8 @@ int azure_volumes_check(struct cloud *c, const struct launch *launch, struct err
 int azure_volumes_attach(struct cloud *c, const struct launch *launch, const json_t *vm,
                          bool *is_done, struct err *err);
 
-/* network.c */
-bool azure_has_public_addresses(const struct cloud *c);
-/* The id of the subnet that the settings give a region, to free; NULL if none, or if malformed. */
+/* network.c. The id of the subnet that the settings give a region, to free; NULL if none is valid.
+ */
 char *azure_configured_subnet(const struct cloud *c, const char *region);
 /* The id of the launch's subnet, which is made if need be. */
 int azure_subnet(struct cloud *c, const struct launch *launch, char **id, struct err *err);

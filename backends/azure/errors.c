@@ -1,12 +1,10 @@
 /* What Azure's error codes mean, whether they come at once or at the end of an operation. */
 #include "backends/azure/azure.h"
 
+#include "backends/meanings.h"
 #include "base/text.h"
 
-static const struct {
-    const char *code;
-    enum err_kind kind;
-} verdicts[] = {
+static const struct verdict verdicts[] = {
     { "MissingSubscriptionRegistration", ERR_DENIED },
     { "RequestDisallowedByPolicy", ERR_DENIED },
     /* Perhaps only mistyped, and so no word that a machine is gone. */
@@ -26,6 +24,7 @@ static const struct {
     { "PublicIPAddressCannotBeDeleted", ERR_RETRY },
     { "ReferencedResourceNotProvisioned", ERR_RETRY },
     { "RetryableError", ERR_RETRY },
+    { 0 },
 };
 
 enum err_kind azure_shortage(const char *code, const char *message)
@@ -46,10 +45,7 @@ enum err_kind azure_shortage(const char *code, const char *message)
 static enum err_kind kind_of_error(const json_t *error)
 {
     const char *code = json_string_at(error, "code");
-    for (size_t i = 0; i < ARRAY_LEN(verdicts); i++)
-        if (text_equal_nocase(code, verdicts[i].code))
-            return verdicts[i].kind;
-    return azure_shortage(code, json_string_at(error, "message"));
+    return verdict_on_code(verdicts, code, azure_shortage(code, json_string_at(error, "message")));
 }
 
 static enum err_kind kind_without_verdict(const struct refusal *refusal, const char *code)

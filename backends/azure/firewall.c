@@ -4,6 +4,7 @@
  */
 #include "backends/azure/azure.h"
 
+#include "backends/launch.h"
 #include "backends/memo.h"
 #include "base/text.h"
 
@@ -14,9 +15,7 @@ static json_t *rules_of(const struct ingress *ingress)
     json_t *rules = json_array();
     for (size_t i = 0; ingress && i < ingress->len; i++) {
         const struct ingress_rule *rule = &ingress->items[i];
-        json_t *ports = rule->first_port == rule->last_port
-                            ? json_sprintf("%d", rule->first_port)
-                            : json_sprintf("%d-%d", rule->first_port, rule->last_port);
+        json_t *ports = json_string(ingress_ports(rule).text);
         json_t *properties = json_pack(
             "{s:i, s:s, s:s, s:s, s:s, s:s, s:s, s:o}", "priority", FIRST_PRIORITY + (int)i,
             "direction", "Inbound", "access", "Allow", "protocol",

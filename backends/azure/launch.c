@@ -4,6 +4,8 @@
  */
 #include "backends/azure/azure.h"
 
+#include "backends/launch.h"
+#include "backends/shapes.h"
 #include "backends/steps.h"
 #include "base/text.h"
 
@@ -21,7 +23,7 @@ static int put_machine(struct cloud *c, const json_t *body, struct machine *mach
         return -1;
     }
     AUTO_FREE char *id = azure_id(c, AZURE_MACHINE, machine->name);
-    machine->id = azure_lower(id);
+    machine->id = text_lowercase(id);
     step_set_note(machine, AZURE_OPERATION_NOTE, http_reply_header(&reply, "Azure-AsyncOperation"));
     return 0;
 }
@@ -29,8 +31,7 @@ static int put_machine(struct cloud *c, const json_t *body, struct machine *mach
 static int request_machine(struct cloud *c, const struct launch *launch, struct machine *machine,
                            struct err *err)
 {
-    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
-                                 launch->startup->ingress };
+    struct firewall firewall = launch_firewall(launch);
     AUTO_FREE char *subnet = NULL;
     AUTO_FREE char *security_group = NULL;
     json_auto_t *body = NULL;
@@ -52,7 +53,7 @@ static int find_or_request(struct cloud *c, const struct launch *launch, struct 
     if (!azure_is_ours(c, vm))
         return err_set(err, ERR_INVALID, "a machine without our owner tag has the name %s",
                        launch->name);
-    machine->id = azure_lower(json_string_at(vm, "id"));
+    machine->id = text_lowercase(json_string_at(vm, "id"));
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "backends/shapes.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/map.h"
@@ -47,8 +48,8 @@ static int read_model(const json_t *vm, struct machine *out, struct err *err)
         return cloud_unreadable(CALL_READ, "id for a machine", err);
     const char *zone = json_intern_at(vm, "zones.0");
     *out = (struct machine){
-        .id = azure_lower(json_string_at(vm, "id")),
-        .name = azure_lower(text_or(json_string_at(vm, "name"), "")),
+        .id = text_lowercase(json_string_at(vm, "id")),
+        .name = text_lowercase(text_or(json_string_at(vm, "name"), "")),
         .region = azure_region_of(vm),
         .zone = zone ? zone : json_intern_at(vm, "tags." AZURE_ZONE_TAG),
         .instance_type = json_intern_at(vm, "properties.hardwareProfile.vmSize"),
@@ -67,7 +68,7 @@ static int get_with_view(struct cloud *c, const char *id, json_t **vm, struct er
 
 static struct machine *find(const struct map *machines, const json_t *item, const char *path)
 {
-    AUTO_FREE char *id = azure_lower(json_string_at(item, path));
+    AUTO_FREE char *id = text_lowercase(json_string_at(item, path));
     return id ? map_get(machines, id) : NULL;
 }
 
@@ -107,7 +108,7 @@ static int add_interface(const json_t *interface, void *context, struct err *err
     text_replace(&machine->private_address,
                  json_string_at(interface, IP_CONFIGURATION ".privateIPAddress"));
     AUTO_FREE char *address_id =
-        azure_lower(json_string_at(interface, IP_CONFIGURATION ".publicIPAddress.id"));
+        text_lowercase(json_string_at(interface, IP_CONFIGURATION ".publicIPAddress.id"));
     if (address_id)
         map_put(&census->by_address_id, address_id, machine);
     return 0;

@@ -5,17 +5,13 @@
 #include <stdlib.h>
 
 #include "backends/memo.h"
+#include "backends/settings.h"
 #include "base/digest.h"
 #include "base/encode.h"
 #include "base/text.h"
 
 #define OWN_RANGE "10.64.0.0/16"
 #define OWN_SUBNET "machines"
-
-bool azure_has_public_addresses(const struct cloud *c)
-{
-    return json_bool_at(c->settings, "publicIPs", true);
-}
 
 /* Names are unique across regions, and a role has no room for more than a hash of one. */
 char *azure_regional_name(const char *stem, char role, const char *region)
@@ -30,7 +26,7 @@ char *azure_regional_name(const char *stem, char role, const char *region)
 
 char *azure_configured_subnet(const struct cloud *c, const char *region)
 {
-    const char *given = json_string_value(json_object_get(json_at(c->settings, "subnets"), region));
+    const char *given = json_string_value(settings_for_region(c, "subnets", region));
     AUTO_CLEAR(strlist) struct strlist path = { 0 };
     strlist_split(&path, given, "/");
     if (path.len == 10 && given[0] == '/' && text_equal_nocase(path.items[8], "subnets"))
@@ -124,7 +120,7 @@ int azure_subnet(struct cloud *c, const struct launch *launch, char **id, struct
         *id = TAKE(configured);
         return 0;
     }
-    if (!azure_has_public_addresses(c))
+    if (!settings_public_ips(c))
         return err_set(err, ERR_INVALID, "azure.publicIPs is false, and azure.subnets lacks %s",
                        region);
 

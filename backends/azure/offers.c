@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "backends/settings.h"
+#include "backends/shapes.h"
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/money.h"
@@ -28,7 +30,7 @@ static void shelf_clear(struct shelf *shelf)
 static int note_usage(const json_t *usage, void *cores_left, struct err *err)
 {
     (void)err;
-    AUTO_FREE char *name = azure_lower(json_string_at(usage, "name.value"));
+    AUTO_FREE char *name = text_lowercase(json_string_at(usage, "name.value"));
     int left = json_count_at(usage, "limit") - json_count_at(usage, "currentValue");
     if (name)
         json_object_set_new(cores_left, name, json_integer(left));
@@ -37,7 +39,7 @@ static int note_usage(const json_t *usage, void *cores_left, struct err *err)
 
 static bool exceeds(const struct shelf *shelf, const char *quota, int cores)
 {
-    AUTO_FREE char *name = azure_lower(text_or(quota, ""));
+    AUTO_FREE char *name = text_lowercase(text_or(quota, ""));
     const json_t *left = json_object_get(shelf->cores_left, name);
     return left && json_integer_value(left) < cores;
 }
@@ -181,7 +183,7 @@ static int add_location(const json_t *location, void *regions, struct err *err)
 static int find_regions(struct cloud *c, struct strlist *out, struct err *err)
 {
     EACH(region, &c->regions)
-        *PUSH(out) = azure_lower(*region);
+        *PUSH(out) = text_lowercase(*region);
     if (out->len)
         return 0;
     AUTO_FREE char *url = url_format("/subscriptions/%s/locations?api-version=2022-12-01",
@@ -201,7 +203,7 @@ int azure_offers(struct cloud *c, struct offer_list *out, struct strlist *notes,
     bool any_read = false, any_failed = false;
     EACH(region, &regions) {
         AUTO_FREE char *subnet = azure_configured_subnet(c, *region);
-        if (!subnet && !azure_has_public_addresses(c))
+        if (!subnet && !settings_public_ips(c))
             continue;
         if (add_region(c, *region, out, notes, err) == 0) {
             any_read = true;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "backends/shapes.h"
 #include "backends/steps.h"
 #include "base/text.h"
 
@@ -28,7 +29,7 @@ struct search {
 /* Azure may add a suffix to the name of an interface or address that it makes with a machine. */
 static char *marked_name(const char *name, enum azure_type type)
 {
-    AUTO_FREE char *marked = azure_lower(name);
+    AUTO_FREE char *marked = text_lowercase(name);
     struct marks marks;
     if (marks_parse(marked, &marks))
         return TAKE(marked);

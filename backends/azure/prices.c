@@ -1,6 +1,7 @@
 /* List prices, from the Retail Prices API. It needs no credentials, and national clouds lack it. */
 #include "backends/azure/azure.h"
 
+#include "backends/shapes.h"
 #include "base/encode.h"
 #include "base/map.h"
 #include "base/minmax.h"
@@ -10,7 +11,7 @@
 static char *key_of(const char *size, bool spot)
 {
     AUTO_FREE char *key = xasprintf("%s %s", size, spot ? "spot" : "regular");
-    return azure_lower(key);
+    return text_lowercase(key);
 }
 
 static bool is_linux_by_the_hour(const json_t *item)

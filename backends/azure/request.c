@@ -4,6 +4,8 @@
 #include <pthread.h>
 
 #include "backends/keygen.h"
+#include "backends/launch.h"
+#include "backends/settings.h"
 #include "backends/startup/render.h"
 #include "base/encode.h"
 #include "base/text.h"
@@ -61,8 +63,8 @@ static json_t *new_disk(const char *name, const char *source, int size_gib, cons
 static json_t *storage_profile(const struct launch *launch, json_t *image)
 {
     json_t *data_disks = json_array();
-    const struct volume_list *volumes = launch->startup->volumes;
-    for (size_t lun = 0; volumes && lun < volumes->len; lun++) {
+    const struct volume_list *volumes = launch_volumes(launch);
+    for (size_t lun = 0; lun < volumes->len; lun++) {
         const struct volume *volume = &volumes->items[lun];
         if (volume->keep)
             continue;
@@ -119,7 +121,7 @@ static json_t *network_profile(const struct cloud *c, const struct launch *launc
                                const char *subnet, const char *security_group)
 {
     AUTO_FREE char *name = marks_part_name(launch->name, "nic");
-    json_t *address = azure_has_public_addresses(c) ? public_address(launch->name) : NULL;
+    json_t *address = settings_public_ips(c) ? public_address(launch->name) : NULL;
     json_t *configuration =
         json_pack("{s:s, s:{s:{s:s}, s:o*}}", "name", "primary", "properties", "subnet", "id",
                   subnet, "publicIPAddressConfiguration", address);

@@ -1,8 +1,7 @@
 /* What all resources of Azure Resource Manager have in common. */
 #include "backends/azure/azure.h"
 
-#include <ctype.h>
-
+#include "backends/shapes.h"
 #include "backends/tagging.h"
 #include "base/encode.h"
 #include "base/text.h"
@@ -90,17 +89,9 @@ int azure_check_ready(const json_t *resource, struct err *err)
                    text_or(json_string_at(resource, "name"), "a resource"), state);
 }
 
-char *azure_lower(const char *text)
-{
-    char *lower = xstrdup(text);
-    for (char *at = lower; at && *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return lower;
-}
-
 const char *azure_region_of(const json_t *resource)
 {
-    AUTO_FREE char *region = azure_lower(json_string_at(resource, "location"));
+    AUTO_FREE char *region = text_lowercase(json_string_at(resource, "location"));
     return text_is_empty(region) ? NULL : text_intern(region);
 }
 

@@ -1,16 +1,16 @@
 /* Kept volumes: managed disks that are made apart from any machine, and outlive it. */
 #include "backends/azure/azure.h"
 
+#include "backends/launch.h"
 #include "base/text.h"
 
 #define ATTACH_VERSION "2024-03-01"
 
 bool azure_keeps_volumes(const struct launch *launch)
 {
-    if (launch->startup->volumes)
-        EACH(volume, launch->startup->volumes)
-            if (volume->keep)
-                return true;
+    EACH(volume, launch_volumes(launch))
+        if (volume->keep)
+            return true;
     return false;
 }
 
@@ -31,9 +31,7 @@ static int check_place(const struct launch *launch, const json_t *disk, struct e
 
 int azure_volumes_check(struct cloud *c, const struct launch *launch, struct err *err)
 {
-    if (!launch->startup->volumes)
-        return 0;
-    EACH(volume, launch->startup->volumes) {
+    EACH(volume, launch_volumes(launch)) {
         json_auto_t *disk = NULL;
         if ((volume->keep && azure_find(c, AZURE_DISK, volume->cloud_name, &disk, err) < 0) ||
             (disk && check_place(launch, disk, err) < 0))
@@ -57,7 +55,7 @@ static int make(struct cloud *c, const struct launch *launch, const struct volum
 static int prepare(struct cloud *c, const struct launch *launch, size_t lun, json_t *ready,
                    struct err *err)
 {
-    const struct volume *volume = &launch->startup->volumes->items[lun];
+    const struct volume *volume = &launch_volumes(launch)->items[lun];
     json_auto_t *disk = NULL;
     if (azure_find(c, AZURE_DISK, volume->cloud_name, &disk, err) < 0)
         return -1;
@@ -90,7 +88,7 @@ static bool is_attached(const json_t *vm, const struct volume *volume)
 int azure_volumes_attach(struct cloud *c, const struct launch *launch, const json_t *vm,
                          bool *is_done, struct err *err)
 {
-    const struct volume_list *volumes = launch->startup->volumes;
+    const struct volume_list *volumes = launch_volumes(launch);
     json_auto_t *ready = json_array();
     size_t missing = 0;
     for (size_t lun = 0; lun < volumes->len; lun++) {

@@ -20,8 +20,6 @@ int rift_read(struct cloud *c, const char *path, json_t *data, const char *field
 
 /* offers.c */
 int rift_offers(struct cloud *c, struct offer_list *out, struct strlist *notes, struct err *err);
-/* MONEY_NONE unless `cost_per_hour` is above 0. */
-int64_t rift_price_of(const json_t *priced);
 /* An object from provider to variant to datacenter, which is null where there are several. */
 int rift_datacenters(struct cloud *c, json_t **out, struct err *err);
 

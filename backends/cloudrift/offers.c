@@ -5,7 +5,6 @@
 
 #include "backends/memo.h"
 #include "backends/offers/gpu.h"
-#include "base/money.h"
 #include "base/text.h"
 
 #define GIB_BYTES 1073741824.0
@@ -15,12 +14,6 @@ static int list_types(struct cloud *c, json_t **types, struct err *err)
     json_auto_t *data =
         json_pack("{s:{s:{s:[s]}}}", "selector", "ByServiceAndLocation", "services", "vm");
     return rift_read(c, "/instance-types/list", data, "instance_types", types, err);
-}
-
-int64_t rift_price_of(const json_t *priced)
-{
-    double cents = json_number_at(priced, "cost_per_hour", 0);
-    return cents > 0 ? money_from_dollars(cents / 100) : MONEY_NONE;
 }
 
 static int gib_at(const json_t *variant, const char *path)
@@ -52,7 +45,7 @@ static struct offer offer_of(const json_t *type, const json_t *variant)
     };
     return (struct offer){
         .instance_type = json_intern_at(variant, "name"),
-        .price = rift_price_of(variant),
+        .price = json_cents_at(variant, "cost_per_hour"),
         .hardware = hardware,
     };
 }

@@ -147,9 +147,9 @@ static struct machine machine_of(const struct cloud *c, const json_t *rental)
         .id = json_id_at(rental, "id"),
         .name = xstrdup(name_of(rental)),
         .instance_type = json_intern_at(rental, "resource_info.instance_type"),
-        .price = rift_price_of(json_at(rental, "resource_info")),
-        .public_address = xstrdup(text_or(json_string_at(rental, "host_address"), NULL)),
-        .private_address = xstrdup(text_or(json_string_at(rental, "internal_host_address"), NULL)),
+        .price = json_cents_at(rental, "resource_info.cost_per_hour"),
+        .public_address = json_dup_at(rental, "host_address"),
+        .private_address = json_dup_at(rental, "internal_host_address"),
         .ssh_user = ssh_user_of(rental),
         .ssh_port = ssh_port_of(rental),
     };

@@ -1,8 +1,6 @@
 /* Crusoe Cloud: how its API is spoken to, its settings, and the driver's table. */
 #include "backends/crusoe/crusoe.h"
 
-#include <ctype.h>
-
 #include "backends/crusoe/signature.h"
 #include "backends/shapes.h"
 #include "base/clock.h"
@@ -114,9 +112,7 @@ static int identify(struct cloud *c, char **account, struct err *err)
     json_auto_t *reply = NULL;
     if (cloud_get(c, url, &reply, err) < 0)
         return -1;
-    *account = xstrdup(project_of(c));
-    for (char *at = *account; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    *account = text_lowercase(project_of(c));
     return 0;
 }
 

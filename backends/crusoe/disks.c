@@ -2,6 +2,7 @@
 #include "backends/crusoe/crusoe.h"
 
 #include "backends/crusoe/operations.h"
+#include "backends/launch.h"
 #include "base/encode.h"
 #include "base/text.h"
 
@@ -34,8 +35,7 @@ int crusoe_disk_ensure(struct cloud *c, struct machine *machine, const char *nam
 
     json_t *found = json_find(namesakes, "location", machine->region);
     if (!found)
-        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that region, or delete %s",
-                       text_or(json_string_at(namesakes, "0.location"), "another location"), name);
+        return volume_is_elsewhere(name, "region", json_string_at(namesakes, "0.location"), err);
     const char *holder = json_string_at(found, "attached_to.0.vm_id");
     if (holder)
         return err_set(err, ERR_RETRY, "it is still attached to VM %s", holder);

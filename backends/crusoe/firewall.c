@@ -7,6 +7,7 @@
 #include "backends/crusoe/crusoe.h"
 
 #include "backends/crusoe/operations.h"
+#include "backends/launch.h"
 #include "backends/steps.h"
 #include "base/text.h"
 
@@ -25,7 +26,7 @@ static bool covers_ssh(const struct ingress_rule *rule)
 static bool needs_rule(const struct ingress_rule *rule)
 {
     bool is_only_ssh = covers_ssh(rule) && rule->first_port == rule->last_port;
-    return !is_only_ssh && !strchr(rule->from, ':');
+    return !is_only_ssh && !ingress_is_ipv6(rule);
 }
 
 bool crusoe_needs_rules(const struct ingress *ingress)
@@ -71,10 +72,7 @@ static json_t *openings_of(const struct ingress *ingress)
                                                       rule->protocol, "sources", "cidr", rule->from,
                                                       "destination_ports", ports));
         }
-        json_array_append_new(ports,
-                              rule->first_port == rule->last_port
-                                  ? json_sprintf("%d", rule->first_port)
-                                  : json_sprintf("%d-%d", rule->first_port, rule->last_port));
+        json_array_append_new(ports, json_string(ingress_ports(rule).text));
     }
     return openings;
 }

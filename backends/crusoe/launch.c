@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "backends/crusoe/operations.h"
+#include "backends/launch.h"
 #include "backends/patience.h"
 #include "backends/shapes.h"
 #include "backends/startup/render.h"
@@ -36,12 +37,6 @@ static void storage_clear(struct storage *storage)
 static bool has_nvme(const struct launch *launch)
 {
     return text_equal(launch->offer->detail, CRUSOE_HAS_NVME);
-}
-
-static const struct volume_list *volumes_of(const struct launch *launch)
-{
-    static const struct volume_list none;
-    return launch->startup->volumes ? launch->startup->volumes : &none;
 }
 
 static const char *default_image(const struct offer *offer)
@@ -78,11 +73,11 @@ static int render_script(const struct cloud *c, const struct launch *launch,
 static int check_launch(const struct cloud *c, const struct launch *launch, struct err *err)
 {
     size_t room = has_nvme(launch) ? MOST_ATTACHED_DISKS : MOST_ATTACHED_DISKS - 1;
-    if (volumes_of(launch)->len > room)
+    if (launch_volumes(launch)->len > room)
         return err_set(err, ERR_INVALID, "a VM of this type takes at most %zu volumes", room);
 
     AUTO_CLEAR(storage) struct storage draft = { 0 };
-    EACH(volume, volumes_of(launch)) {
+    EACH(volume, launch_volumes(launch)) {
         if (text_equal(volume->mount_path, DATA_MOUNT))
             return err_set(err, ERR_INVALID,
                            "volume %s: " DATA_MOUNT " is where a Crusoe VM has its own disk; "
@@ -107,7 +102,7 @@ static char *attach(struct storage *storage, const json_t *disk)
 static int gather_disks(struct cloud *c, const struct launch *launch, struct machine *machine,
                         struct storage *storage, struct err *err)
 {
-    EACH(volume, volumes_of(launch)) {
+    EACH(volume, launch_volumes(launch)) {
         json_auto_t *disk = NULL;
         if (crusoe_disk_ensure(c, machine, volume->cloud_name, volume->size_gib, &disk, err) < 0)
             return err_wrap(err, "volume %s", volume->name);

@@ -2,34 +2,33 @@
 #include "backends/crusoe/crusoe.h"
 
 #include "backends/crusoe/operations.h"
+#include "backends/meanings.h"
 #include "base/encode.h"
 #include "base/money.h"
 #include "base/text.h"
 
 static enum machine_state state_of(const json_t *vm)
 {
-    static const struct {
-        const char *word;
-        enum machine_state state;
-    } states[] = {
-        { "RUNNING", MACHINE_RUNNING },  { "SHUTOFF", MACHINE_STOPPED },
-        { "SHUTDOWN", MACHINE_STOPPED }, { "STOPPED", MACHINE_STOPPED },
-        { "DELETING", MACHINE_ENDING },  { "DELETED", MACHINE_ENDING },
+    static const struct state_name states[] = {
+        { "RUNNING", MACHINE_RUNNING },
+        { "SHUTOFF", MACHINE_STOPPED },
+        { "SHUTDOWN", MACHINE_STOPPED },
+        { "STOPPED", MACHINE_STOPPED },
+        { "DELETING", MACHINE_ENDING },
+        { "DELETED", MACHINE_ENDING },
+        { 0 },
     };
     /* The SDK has the prefix, and the spec does not. */
     const char *word = text_or(json_string_at(vm, "state"), "");
     if (text_starts_with(word, "STATE_"))
         word += strlen("STATE_");
-    for (size_t i = 0; i < ARRAY_LEN(states); i++)
-        if (text_equal_nocase(word, states[i].word))
-            return states[i].state;
-    return MACHINE_STARTING;
+    return state_named(states, word);
 }
 
 static char *address_at(const json_t *vm, const char *path)
 {
     const json_t *addresses = json_at(vm, "network_interfaces.0.ips.0");
-    return xstrdup(text_or(json_string_at(addresses, path), NULL));
+    return json_dup_at(addresses, path);
 }
 
 static int read_vm(const json_t *vm, struct machine *out, struct err *err)

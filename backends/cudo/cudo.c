@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "backends/shapes.h"
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/text.h"
@@ -118,8 +119,7 @@ char *cudo_url(const struct cloud *c, const char *collection, const char *id)
 
 static int check(const struct cloud *c, struct err *err)
 {
-    const char *project = cudo_project(c);
-    if (!*project || project[strspn(project, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+    if (!text_is_slug(cudo_project(c)))
         return err_set(err, ERR_INVALID,
                        "cudo.projectID must be a project's id: small letters, digits and hyphens");
     return 0;

@@ -2,6 +2,7 @@
  */
 #include "backends/cudo/cudo.h"
 
+#include "backends/launch.h"
 #include "base/text.h"
 
 #define DISKS_PER_PAGE 100
@@ -60,8 +61,7 @@ static int check_ready(const json_t *disk, const char *region, const struct volu
 {
     const char *kept_in = text_or(json_string_at(disk, "dataCenterId"), region);
     if (!text_equal(kept_in, region))
-        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that region, or delete %s",
-                       kept_in, volume->cloud_name);
+        return volume_is_elsewhere(volume->cloud_name, "region", kept_in, err);
     if (has_state(disk, "FAILED"))
         return err_set(err, volume->keep ? ERR_INVALID : ERR_NO_CAPACITY, "disk %s has failed",
                        volume->cloud_name);
@@ -73,9 +73,9 @@ static int check_ready(const json_t *disk, const char *region, const struct volu
 
 int cudo_add_disks(struct cloud *c, const struct launch *launch, json_t *request, struct err *err)
 {
-    const struct volume_list *volumes = launch->startup->volumes;
+    const struct volume_list *volumes = launch_volumes(launch);
     const char *region = launch->offer->region;
-    if (!volumes || volumes->len == 0)
+    if (volumes->len == 0)
         return 0;
     json_auto_t *disks = NULL;
     if (fetch_disks(c, &disks, err) < 0)

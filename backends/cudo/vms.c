@@ -1,16 +1,13 @@
 /* Observing and removing VMs. */
 #include "backends/cudo/cudo.h"
 
+#include "backends/meanings.h"
 #include "backends/removal.h"
 #include "backends/steps.h"
-#include "base/money.h"
 #include "base/text.h"
 
 /* A VM goes on running through a migration, a hot plug or a snapshot. */
-static const struct {
-    const char *name;
-    enum machine_state state;
-} states[] = {
+static const struct state_name states[] = {
     { "ACTIVE", MACHINE_RUNNING },
     { "MIGRATING", MACHINE_RUNNING },
     { "HOTPLUGGING", MACHINE_RUNNING },
@@ -23,13 +20,12 @@ static const struct {
     { "SUSPENDED", MACHINE_STOPPED },
     { "FAILED", MACHINE_FAILED },
     { "DELETING", MACHINE_ENDING },
+    { 0 },
 };
 
 static void read_state(const json_t *vm, struct machine *out)
 {
-    for (size_t i = 0; i < ARRAY_LEN(states); i++)
-        if (text_equal(json_string_at(vm, "state"), states[i].name))
-            out->state = states[i].state;
+    out->state = state_named(states, json_string_at(vm, "state"));
     if (out->state == MACHINE_STOPPED)
         out->message = xstrdup("it is not running, but Cudo bills it in full");
     if (out->state == MACHINE_FAILED) {
@@ -55,10 +51,9 @@ static int read_vm(const json_t *vm, struct machine *out, struct err *err)
     out->region = json_intern_at(vm, "datacenterId"); /* spelled so only here */
     out->instance_type =
         cudo_instance_type(json_string_at(vm, "machineType"), json_count_at(vm, "gpuQuantity"));
-    int64_t price = money_from_json(json_at(vm, "price.totalPriceHr.value"));
-    out->price = price > 0 ? price : MONEY_NONE;
+    out->price = json_price_at(vm, "price.totalPriceHr.value");
     read_state(vm, out);
-    out->public_address = xstrdup(text_or(json_string_at(vm, "publicIpAddress"), NULL));
+    out->public_address = json_dup_at(vm, "publicIpAddress");
     if (!out->public_address)
         out->public_address = address_of(vm, "externalIpAddress");
     out->private_address = address_of(vm, "internalIpAddress");

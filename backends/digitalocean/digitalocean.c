@@ -1,19 +1,18 @@
 /* DigitalOcean: how its API is spoken to, its settings, and the driver's table. */
 #include "backends/digitalocean/digitalocean.h"
 
+#include "backends/meanings.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 
 /* Lack of stock, lack of quota and a wrong request all come as 422. Only the words differ. */
-static const struct {
-    const char *words;
-    enum err_kind kind;
-} unprocessable[] = {
+static const struct verdict unprocessable[] = {
     { "not available in this region", ERR_NO_CAPACITY },
     { "size is unavailable", ERR_NO_CAPACITY },
     { "will exceed your", ERR_QUOTA },
     { "already has a pending event", ERR_RETRY },
+    { 0 },
 };
 
 /* The hourly limit sends no Retry-After, but the time at which the oldest call stops counting. */
@@ -29,9 +28,8 @@ static int64_t until_reset_ms(const struct http_reply *reply)
 static void classify(struct refusal *refusal)
 {
     int status = refusal->reply->status;
-    for (size_t i = 0; status == 422 && i < ARRAY_LEN(unprocessable); i++)
-        if (text_contains_nocase(refusal->message, unprocessable[i].words))
-            refusal->kind = unprocessable[i].kind;
+    if (status == 422)
+        refusal->kind = verdict_on_text(unprocessable, refusal->message, refusal->kind);
 
     /* A 404 from a proxy on the way is no word that a Droplet is gone. */
     if (status == 404 && !text_equal(json_string_at(refusal->body, "id"), "not_found"))

@@ -5,6 +5,7 @@
  */
 #include "backends/digitalocean/digitalocean.h"
 
+#include "backends/launch.h"
 #include "backends/memo.h"
 #include "base/encode.h"
 #include "base/json.h"
@@ -21,14 +22,12 @@ static json_t *rules_for_all_traffic(const char *side, json_t *peers)
 /* Rules that differ only in their source become one, since a firewall takes few rules. */
 static void add_rule(json_t *rules, const struct ingress_rule *wanted)
 {
-    AUTO_FREE char *ports = wanted->first_port == wanted->last_port
-                                ? xasprintf("%d", wanted->first_port)
-                                : xasprintf("%d-%d", wanted->first_port, wanted->last_port);
-    AUTO_FREE char *key = xasprintf("%s/%s", wanted->protocol, ports);
+    struct ports_text ports = ingress_ports(wanted);
+    AUTO_FREE char *key = xasprintf("%s/%s", wanted->protocol, ports.text);
     if (!json_object_get(rules, key))
         json_object_set_new(rules, key,
                             json_pack("{s:s, s:s, s:{s:[]}}", "protocol", wanted->protocol, "ports",
-                                      ports, "sources", "addresses"));
+                                      ports.text, "sources", "addresses"));
     json_array_append_new(json_at(json_object_get(rules, key), "sources.addresses"),
                           json_string(wanted->from));
 }

@@ -4,7 +4,9 @@
  */
 #include "backends/digitalocean/digitalocean.h"
 
+#include "backends/launch.h"
 #include "backends/memo.h"
+#include "backends/settings.h"
 #include "backends/startup/render.h"
 #include "base/encode.h"
 #include "base/json.h"
@@ -62,7 +64,7 @@ static int describe_droplet(const struct cloud *c, const struct launch *launch, 
 
     const struct offer *offer = launch->offer;
     json_auto_t *image = image_of(launch);
-    const char *vpc = json_string_at(json_at(c->settings, "vpcs"), offer->region);
+    const char *vpc = json_string_value(settings_for_region(c, "vpcs", offer->region));
     json_t *droplet =
         json_pack("{s:s, s:s, s:s, s:O, s:s, s:O, s:s*, s:[]}", "name", launch->name, "region",
                   offer->region, "size", offer->instance_type, "image", image, "user_data",
@@ -177,8 +179,7 @@ int ocean_create(struct cloud *c, const struct launch *launch, struct machine *m
     if (is_first_step && request_droplet(c, launch, machine, err) < 0)
         return -1;
 
-    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
-                                 launch->startup->ingress };
+    struct firewall firewall = launch_firewall(launch);
     if (ocean_firewall_ensure(c, &firewall, err) < 0)
         return -1;
     if (!is_first_step && project && assign_to_project(c, project, machine, err) < 0)

@@ -3,7 +3,6 @@
 
 #include "backends/offers/gpu.h"
 #include "base/json.h"
-#include "base/money.h"
 #include "base/text.h"
 
 struct shelf {
@@ -28,7 +27,6 @@ static struct gpu gpu_of(const json_t *size)
 
 static struct offer offer_of(const json_t *size, const char *slug)
 {
-    int64_t price = money_from_json(json_at(size, "price_hourly"));
     /* Scratch disks are left out, since what is on them does not last. */
     int disk_gib = json_count_at(size, "disk");
     struct hardware hardware = {
@@ -40,7 +38,7 @@ static struct offer offer_of(const json_t *size, const char *slug)
     };
     return (struct offer){
         .instance_type = text_intern(slug),
-        .price = price > 0 ? price : MONEY_NONE,
+        .price = json_price_at(size, "price_hourly"),
         .spot = ocean_size_is_spot(slug),
         /* Nothing shows whether the team has the contract, so these are tried last. */
         .stock = text_ends_with(slug, "-contracted") ? STOCK_NO_QUOTA : STOCK_UNKNOWN,

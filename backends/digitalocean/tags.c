@@ -6,8 +6,7 @@
  */
 #include "backends/digitalocean/digitalocean.h"
 
-#include <ctype.h>
-
+#include "backends/shapes.h"
 #include "base/encode.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -36,10 +35,8 @@ json_t *ocean_labels(const json_t *tags)
     json_t *value = NULL;
     json_object_foreach((json_t *)tags, name, value) {
         const char *text = text_or(json_string_value(value), "");
-        AUTO_FREE char *label = xasprintf("%s%s%s", name, *text ? ":" : "", text);
         /* Tags that differ only in case are one tag, and marks are in lower case. */
-        for (char *at = label; !*text && *at; at++)
-            *at = (char)tolower((unsigned char)*at);
+        AUTO_FREE char *label = *text ? xasprintf("%s:%s", name, text) : text_lowercase(name);
         if (is_label(label))
             json_array_append_new(labels, json_string(label));
     }

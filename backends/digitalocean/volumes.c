@@ -2,6 +2,7 @@
  */
 #include "backends/digitalocean/digitalocean.h"
 
+#include "backends/launch.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/json.h"
@@ -38,9 +39,8 @@ static int find_or_make(struct cloud *c, const struct launch *launch, const stru
 
     const json_t *found = json_find(namesakes, "region.slug", launch->offer->region);
     if (!found)
-        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that region, or delete %s",
-                       text_or(json_string_at(namesakes, "0.region.slug"), "another region"),
-                       volume->cloud_name);
+        return volume_is_elsewhere(volume->cloud_name, "region",
+                                   json_string_at(namesakes, "0.region.slug"), err);
     AUTO_FREE char *holder = json_id_at(found, "droplet_ids.0");
     if (holder)
         return err_set(err, ERR_RETRY, "it is still attached to Droplet %s", holder);
@@ -52,9 +52,7 @@ static int find_or_make(struct cloud *c, const struct launch *launch, const stru
 
 int ocean_volumes_ensure(struct cloud *c, const struct launch *launch, json_t *ids, struct err *err)
 {
-    if (!launch->startup->volumes)
-        return 0;
-    EACH(volume, launch->startup->volumes) {
+    EACH(volume, launch_volumes(launch)) {
         json_auto_t *id = NULL;
         if (find_or_make(c, launch, volume, &id, err) < 0)
             return err_wrap(err, "volume %s", volume->name);

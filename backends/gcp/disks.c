@@ -6,6 +6,8 @@
 #include "backends/steps.h"
 #include "base/text.h"
 
+#include "backends/launch.h"
+
 char *gcp_device_name(size_t volume_index)
 {
     return xasprintf("volume-%zu", volume_index);
@@ -62,8 +64,7 @@ static int find_kept(struct cloud *c, const struct launch *launch, const char *n
         }
     }
     if (elsewhere)
-        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that zone, or delete %s",
-                       elsewhere, name);
+        return volume_is_elsewhere(name, "zone", elsewhere, err);
     if (unread)
         return err_set(err, ERR_RETRY, "it may be kept in %s, which cannot be read now", unread);
     *exists = false;
@@ -73,7 +74,7 @@ static int find_kept(struct cloud *c, const struct launch *launch, const char *n
 static int add_volume(struct cloud *c, const struct launch *launch, size_t index,
                       const json_t *labels, json_t *disks, struct err *err)
 {
-    const struct volume *volume = &launch->startup->volumes->items[index];
+    const struct volume *volume = &launch_volumes(launch)->items[index];
     bool exists = false;
     if (volume->keep && find_kept(c, launch, volume->cloud_name, &exists, err) < 0)
         return err_wrap(err, "volume %s", volume->name);
@@ -91,8 +92,8 @@ int gcp_disks_describe(struct cloud *c, const struct launch *launch, const json_
                        json_t **out, struct err *err)
 {
     json_auto_t *disks = json_pack("[o]", boot_disk(c, launch, labels));
-    const struct volume_list *volumes = launch->startup->volumes;
-    for (size_t i = 0; volumes && i < volumes->len; i++)
+    const struct volume_list *volumes = launch_volumes(launch);
+    for (size_t i = 0; i < volumes->len; i++)
         if (add_volume(c, launch, i, labels, disks, err) < 0)
             return -1;
     *out = TAKE(disks);

@@ -3,16 +3,13 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include "backends/meanings.h"
+
 /* Limits are counted by the minute, and the refusal does not say how much of it is left. */
 #define THROTTLE_PAUSE_MS (5 * SECOND_MS)
 
-struct sign {
-    const char *words;
-    enum err_kind kind;
-};
-
 /* An operation's code, or a reply's reason. The first that matches counts. */
-static const struct sign codes[] = {
+static const struct verdict codes[] = {
     { "RESOURCE_POOL_EXHAUSTED", ERR_NO_CAPACITY },
     { "INSUFFICIENT_CAPACITY", ERR_NO_CAPACITY },
     { "IP_SPACE_EXHAUSTED", ERR_NO_CAPACITY },
@@ -24,26 +21,22 @@ static const struct sign codes[] = {
     { "RESOURCE_NOT_READY", ERR_RETRY },
     { "resourceInUse", ERR_RETRY },
     { "resourceNotReady", ERR_RETRY },
+    { 0 },
 };
 
 /* These win over the code: a rate limit is also called a quota. */
-static const struct sign messages[] = {
+static const struct verdict messages[] = {
     { "per minute", ERR_THROTTLED },
     { "does not have available resources", ERR_NO_CAPACITY },
     { "No available resources in specified reservations", ERR_NO_CAPACITY },
     { "Network profile only allows", ERR_NO_CAPACITY },
     { "is already being used by", ERR_RETRY },
+    { 0 },
 };
 
 static enum err_kind kind_of(const char *code, const char *message, enum err_kind fallback)
 {
-    for (size_t i = 0; i < ARRAY_LEN(messages); i++)
-        if (text_contains_nocase(message, messages[i].words))
-            return messages[i].kind;
-    for (size_t i = 0; i < ARRAY_LEN(codes); i++)
-        if (text_contains_nocase(code, codes[i].words))
-            return codes[i].kind;
-    return fallback;
+    return verdict_on_text(messages, message, verdict_on_text(codes, code, fallback));
 }
 
 /* "The resource 'projects/demo' was not found" answers any call, whatever it was about. */

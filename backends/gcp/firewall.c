@@ -10,6 +10,8 @@
 #include "base/digest.h"
 #include "base/text.h"
 
+#include "backends/launch.h"
+
 /* Ahead of 1000, which is what a rule gets if its author does not care. */
 #define ALLOW_PRIORITY 900
 #define DENY_PRIORITY 901
@@ -52,9 +54,7 @@ static int add_ingress_rules(const struct cloud *c, const struct firewall *firew
                             json_pack("{s:[s], s:[]}", "sourceRanges", wanted->from, "allowed"));
             json_array_append_new(rules, rule);
         }
-        json_t *ports = wanted->first_port == wanted->last_port
-                            ? json_sprintf("%d", wanted->first_port)
-                            : json_sprintf("%d-%d", wanted->first_port, wanted->last_port);
+        json_t *ports = json_string(ingress_ports(wanted).text);
         json_array_append_new(
             json_at(rule, "allowed"),
             json_pack("{s:s, s:[o]}", "IPProtocol", wanted->protocol, "ports", ports));

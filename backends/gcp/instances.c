@@ -4,6 +4,7 @@
 #include "base/money.h"
 #include "base/text.h"
 
+#include "backends/meanings.h"
 #include "backends/removal.h"
 
 #define DELETE_NOTE "delete"
@@ -12,15 +13,17 @@
     "id,name,zone,status,statusMessage,machineType,guestAccelerators,scheduling,networkInterfaces"
 
 /* One that is being deleted passes through STOPPING too, and looks no different. */
-static enum machine_state state_of(const char *status)
-{
-    static const char *const down[] = { "STOPPING",   "STOPPED",        "SUSPENDING", "SUSPENDED",
-                                        "TERMINATED", "DEPROVISIONING", "REPAIRING" };
-    for (size_t i = 0; i < ARRAY_LEN(down); i++)
-        if (text_equal(status, down[i]))
-            return MACHINE_STOPPED;
-    return text_equal(status, "RUNNING") ? MACHINE_RUNNING : MACHINE_STARTING;
-}
+static const struct state_name states[] = {
+    { "RUNNING", MACHINE_RUNNING },
+    { "STOPPING", MACHINE_STOPPED },
+    { "STOPPED", MACHINE_STOPPED },
+    { "SUSPENDING", MACHINE_STOPPED },
+    { "SUSPENDED", MACHINE_STOPPED },
+    { "TERMINATED", MACHINE_STOPPED },
+    { "DEPROVISIONING", MACHINE_STOPPED },
+    { "REPAIRING", MACHINE_STOPPED },
+    { 0 },
+};
 
 static const char *instance_type_of(const json_t *instance)
 {
@@ -52,7 +55,7 @@ static int read_instance(const json_t *instance, struct machine *out, struct err
         .price = MONEY_NONE,
         .spot = text_equal(json_string_at(instance, "scheduling.provisioningModel"), "SPOT") ||
                 json_bool_at(instance, "scheduling.preemptible", false),
-        .state = state_of(status),
+        .state = state_named(states, status),
         .public_address = xstrdup(json_string_at(interface, "accessConfigs.0.natIP")),
         .private_address = xstrdup(json_string_at(interface, "networkIP")),
     };

@@ -9,6 +9,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include "backends/launch.h"
+
 #define SENT_NOTE "insertSent"
 /* After this the launch counts as made, so that the boot timeout applies. `get` takes over. */
 #define PATIENCE_MS (3 * MINUTE_MS)
@@ -77,8 +79,7 @@ static int adopt(struct cloud *c, const struct launch *launch, struct machine *m
 static int insert(struct cloud *c, const struct launch *launch, struct machine *machine,
                   struct err *err)
 {
-    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
-                                 launch->startup->ingress };
+    struct firewall firewall = launch_firewall(launch);
     json_auto_t *instance = NULL;
     if (gcp_describe_instance(c, launch, &instance, err) < 0 ||
         gcp_firewall_ensure(c, &firewall, err) < 0)

@@ -5,6 +5,8 @@
 #include "base/encode.h"
 #include "base/text.h"
 
+#include "backends/settings.h"
+
 /* Listing usable subnets has a tight limit of its own. */
 #define FACT_LIFETIME_MS (2 * MINUTE_MS)
 
@@ -200,14 +202,13 @@ static int fetch_nat(struct cloud *c, const void *context, json_t **value, struc
 
 static int add_way_out(struct site *site, struct err *err)
 {
-    const json_t *settings = site->cloud->settings;
-    if (json_bool_at(settings, "publicIPs", true)) {
+    if (settings_public_ips(site->cloud)) {
         json_object_set_new(
             json_array_get(site->wiring.interfaces, 0), "accessConfigs",
             json_pack("[{s:s, s:s}]", "type", "ONE_TO_ONE_NAT", "name", "External NAT"));
         return 0;
     }
-    if (!json_bool_at(settings, "natCheck", true))
+    if (!json_bool_at(site->cloud->settings, "natCheck", true))
         return 0;
     AUTO_FREE char *key = xasprintf("nat/%s", site->region);
     struct fact fact = { key, fetch_nat, site->region, .lifetime_ms = FACT_LIFETIME_MS };

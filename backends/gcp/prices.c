@@ -2,11 +2,12 @@
  * Prices. Google sells cores, memory, GPUs and local disks apart, and only an English description
  * tells which SKU is which. One that is not understood leaves its machine types without a price.
  */
-#include <ctype.h>
 
 #include "backends/gcp/gcp.h"
 #include "base/money.h"
 #include "base/text.h"
+
+#include "backends/shapes.h"
 
 #define SKUS_URL "https://cloudbilling.googleapis.com/v1/services/6F81-5844-456A/skus"
 #define HOURS_A_MONTH 730
@@ -95,9 +96,7 @@ static int add_sku(const json_t *sku, void *context, struct err *err)
     const struct tariff *tariff = context;
     const char *usage = json_string_at(sku, "category.usageType");
     bool spot = text_equal(usage, "Preemptible");
-    AUTO_FREE char *description = xstrdup(text_or(json_string_at(sku, "description"), ""));
-    for (char *at = description; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    AUTO_FREE char *description = text_lowercase(text_or(json_string_at(sku, "description"), ""));
 
     const char *subject = NULL, *unit = NULL;
     if ((!spot && !text_equal(usage, "OnDemand")) || is_on_other_terms(description) ||

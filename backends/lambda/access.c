@@ -1,6 +1,7 @@
 /* The Backend's SSH key, and a Fleet's firewall ruleset in each region. */
 #include "backends/lambda/lambda.h"
 
+#include "backends/launch.h"
 #include "backends/memo.h"
 #include "base/digest.h"
 #include "base/encode.h"
@@ -25,7 +26,7 @@ static json_t *rules_of(const struct ingress *ingress)
 {
     json_t *rules = json_array();
     EACH(rule, ingress)
-        if (!strchr(rule->from, ':'))
+        if (!ingress_is_ipv6(rule))
             json_array_append_new(rules, json_pack("{s:s, s:[i,i], s:s, s:s}", "protocol",
                                                    rule->protocol, "port_range", rule->first_port,
                                                    rule->last_port, "source_network", rule->from,
@@ -69,8 +70,7 @@ int lambda_access(struct cloud *c, const struct launch *launch, json_t **access,
     /* Given no public key, Lambda would make a pair and send the private half. */
     if (text_is_empty(c->ssh_public_key))
         return err_set(err, ERR_RETRY, "the Backend has no SSH key yet");
-    struct firewall firewall = { launch->fleet_stem, launch->offer->region,
-                                 launch->startup->ingress };
+    struct firewall firewall = launch_firewall(launch);
     AUTO_FREE char *key_name = name_for(c->stem, 'k', c->ssh_public_key);
     AUTO_FREE char *firewall_name = ruleset_name(&firewall);
     struct fact key_fact = { key_name, fetch_key, .context = key_name };

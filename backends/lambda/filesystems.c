@@ -2,6 +2,7 @@
 #include "backends/lambda/lambda.h"
 
 #include "backends/lambda/bind.sh.h"
+#include "backends/launch.h"
 #include "base/encode.h"
 #include "base/text.h"
 
@@ -19,8 +20,7 @@ static int add_mount(struct cloud *c, const char *region, const struct volume *v
         return -1;
     const char *kept_in = text_or(json_string_at(filesystem, "region.name"), region);
     if (!text_equal(kept_in, region))
-        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that region, or delete %s",
-                       kept_in, volume->cloud_name);
+        return volume_is_elsewhere(volume->cloud_name, "region", kept_in, err);
 
     AUTO_FREE char *mount_point = mount_point_of(volume);
     json_array_append_new(mounts, json_pack("{s:O, s:s}", "file_system_id",
@@ -31,8 +31,8 @@ static int add_mount(struct cloud *c, const char *region, const struct volume *v
 int lambda_add_filesystems(struct cloud *c, const struct launch *launch, json_t *request,
                            struct err *err)
 {
-    const struct volume_list *volumes = launch->startup->volumes;
-    if (!volumes || volumes->len == 0)
+    const struct volume_list *volumes = launch_volumes(launch);
+    if (volumes->len == 0)
         return 0;
     json_auto_t *mounts = json_array();
     EACH(volume, volumes)

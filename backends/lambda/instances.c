@@ -42,12 +42,12 @@ static int read_instance(const json_t *instance, struct machine *out, struct err
     out->name = xstrdup(name_of(instance));
     out->region = json_intern_at(instance, "region.name");
     out->instance_type = json_intern_at(instance, "instance_type.name");
-    out->price = lambda_price(json_at(instance, "instance_type"));
+    out->price = json_cents_at(instance, "instance_type.price_cents_per_hour");
     out->state = state_of(instance);
     if (out->state == MACHINE_STOPPED)
         out->message = xstrdup("it fails Lambda's health checks, and may still be billed");
-    out->public_address = xstrdup(text_or(json_string_at(instance, "ip"), NULL));
-    out->private_address = xstrdup(text_or(json_string_at(instance, "private_ip"), NULL));
+    out->public_address = json_dup_at(instance, "ip");
+    out->private_address = json_dup_at(instance, "private_ip");
     return 0;
 }
 

@@ -1,15 +1,13 @@
 /* Lambda: its errors, and the driver's table. */
 #include "backends/lambda/lambda.h"
 
+#include "backends/meanings.h"
+#include "backends/settings.h"
 #include "base/clock.h"
-#include "base/digest.h"
 #include "base/text.h"
 
 /* Capacity, quota and bad input all answer 400, and only the code is stable. */
-static const struct {
-    const char *code;
-    enum err_kind kind;
-} verdicts[] = {
+static const struct verdict verdicts[] = {
     { "instance-operations/launch/insufficient-capacity", ERR_NO_CAPACITY },
     { "global/quota-exceeded", ERR_QUOTA },
     { "global/object-does-not-exist", ERR_NOT_FOUND },
@@ -18,6 +16,7 @@ static const struct {
     { "global/invalid-address", ERR_INVALID }, /* for billing: the key itself is good */
     { "filesystems/filesystem-in-use", ERR_RETRY },
     { "firewall-rulesets/firewall-ruleset-in-use", ERR_RETRY },
+    { 0 },
 };
 
 static void classify(struct refusal *refusal)
@@ -28,9 +27,8 @@ static void classify(struct refusal *refusal)
     /* These come with any status. */
     if (text_starts_with(code, "provider/") || text_equal(code, "global/internal-error"))
         refusal->kind = refusal->call->kind == CALL_READ ? ERR_RETRY : ERR_UNKNOWN;
-    for (size_t i = 0; i < ARRAY_LEN(verdicts); i++)
-        if (refusal->reply->status < 500 && text_equal(code, verdicts[i].code))
-            refusal->kind = verdicts[i].kind;
+    if (refusal->reply->status < 500)
+        refusal->kind = verdict_on_code(verdicts, code, refusal->kind);
 
     /* A body that is no error could be an instance, with the token of its Jupyter server. */
     if (refusal->body && !json_at(refusal->body, "error") && !json_at(refusal->body, "message"))
@@ -54,9 +52,7 @@ static int identify(struct cloud *c, char **account, struct err *err)
 {
     if (cloud_get(c, "/instance-types", NULL, err) < 0)
         return -1;
-    const char *key = text_or(cloud_secret(c, "apiKey"), "");
-    AUTO_FREE char *digest = digest_sha256_hex(key, strlen(key));
-    *account = xasprintf("key-%.16s", digest);
+    *account = account_named_by_secret(c, "key", "apiKey");
     return 0;
 }
 

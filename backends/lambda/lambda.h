@@ -15,8 +15,6 @@
 
 /* offers.c */
 int lambda_offers(struct cloud *c, struct offer_list *out, struct strlist *notes, struct err *err);
-/* Of an `instance_type` object. */
-int64_t lambda_price(const json_t *type);
 
 /* instances.c */
 int lambda_list(struct cloud *c, const char *region, struct machine_list *out, struct err *err);

@@ -4,14 +4,7 @@
 #include <stdlib.h>
 
 #include "backends/offers/gpu.h"
-#include "base/money.h"
 #include "base/text.h"
-
-int64_t lambda_price(const json_t *type)
-{
-    int cents = json_count_at(type, "price_cents_per_hour");
-    return cents ? money_from_dollars(cents / 100.0) : MONEY_NONE;
-}
 
 /* Model, memory and form appear only in words: "8x Tesla V100 (16 GB)", "1x H100 (80 GB SXM5)". */
 static bool read_gpu(const json_t *type, struct gpu *out)
@@ -50,7 +43,7 @@ static bool read_type(const json_t *type, struct offer *out)
         hardware.arch = gpu_is_grace(hardware.gpu.name) ? ARCH_ARM : ARCH_X86;
     *out = (struct offer){
         .instance_type = json_intern_at(type, "name"),
-        .price = lambda_price(type),
+        .price = json_cents_at(type, "price_cents_per_hour"),
         .hardware = hardware,
     };
     return true;

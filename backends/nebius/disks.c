@@ -4,6 +4,7 @@
  */
 #include "backends/nebius/nebius.h"
 
+#include "backends/launch.h"
 #include "base/text.h"
 
 /* The machine sees a disk under this id. */
@@ -54,8 +55,7 @@ static int check_attachable(const json_t *disk, const char *region, struct err *
     const char *state = json_string_at(disk, "status.state");
     const char *holder = json_string_at(disk, "status.readWriteAttachment");
     if (!text_equal(json_string_at(disk, "region"), region))
-        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that region, or delete %s",
-                       json_string_at(disk, "region"), name);
+        return volume_is_elsewhere(name, "region", json_string_at(disk, "region"), err);
     if (!text_is_empty(holder))
         return err_set(err, ERR_CONFLICT, "it is still attached to %s", holder);
     if (text_equal(state, "ERROR") || text_equal(state, "BROKEN"))
@@ -90,9 +90,9 @@ static int kept_disk(struct cloud *c, const struct launch *launch, const char *p
 int nebius_add_disks(struct cloud *c, const struct launch *launch, const char *project,
                      json_t *spec, struct err *err)
 {
-    const struct volume_list *volumes = launch->startup->volumes;
+    const struct volume_list *volumes = launch_volumes(launch);
     json_auto_t *disks = json_array();
-    for (size_t i = 0; volumes && i < volumes->len; i++) {
+    for (size_t i = 0; i < volumes->len; i++) {
         const struct volume *volume = &volumes->items[i];
         json_t *disk = NULL;
         if (!volume->keep)

@@ -6,6 +6,7 @@
 
 #include "backends/memo.h"
 #include "backends/patience.h"
+#include "backends/settings.h"
 #include "backends/startup/render.h"
 #include "backends/steps.h"
 #include "base/clock.h"
@@ -71,7 +72,7 @@ static void add_network(const struct cloud *c, const struct launch *launch, cons
 {
     json_t *interface = json_pack("{s:s, s:s, s:{}}", "name", "eth0", "subnetId",
                                   json_string_at(subnet, "id"), "ipAddress");
-    if (json_bool_at(c->settings, "publicIPs", true))
+    if (settings_public_ips(c))
         json_object_set_new(interface, "publicIpAddress", json_pack("{s:b}", "static", true));
     json_object_set_new(spec, "networkInterfaces", json_pack("[o]", interface));
     json_set_text(spec, "hostname", launch->name);

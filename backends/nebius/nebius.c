@@ -2,6 +2,7 @@
 #include "backends/nebius/nebius.h"
 
 #include "backends/rsa.h"
+#include "backends/settings.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -63,9 +64,8 @@ static int check(const struct cloud *c, struct err *err)
     if (check_names(c, "projects", err) < 0 || check_names(c, "fabrics", err) < 0 ||
         nebius_check_fabrics(c, err) < 0)
         return -1;
-    const json_t *public_ips = json_at(c->settings, "publicIPs");
-    if (public_ips && !json_is_boolean(public_ips))
-        return err_set(err, ERR_INVALID, "nebius.publicIPs must be true or false");
+    if (settings_check_public_ips(c, err) < 0)
+        return -1;
 
     if (rsa_check_key(text_or(cloud_secret(c, "privateKey"), ""), err) < 0)
         return err_wrap(err, "privateKey in the Secret");

@@ -30,10 +30,8 @@ static int64_t hourly_cost(const json_t *reply, const char *name)
 {
     JSON_EACH(cost, json_at(reply, "resourceCosts")) {
         if (text_equal_nocase(json_string_at(cost, "aggregationUnit.unit"), "hour") &&
-            (!name || text_equal(json_string_at(cost, "metadata.name"), name))) {
-            int64_t price = money_from_json(json_at(cost, "general.total.cost"));
-            return price > 0 ? price : MONEY_NONE;
-        }
+            (!name || text_equal(json_string_at(cost, "metadata.name"), name)))
+            return json_price_at(cost, "general.total.cost");
     }
     return MONEY_NONE;
 }

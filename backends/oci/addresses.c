@@ -2,6 +2,7 @@
 #include "backends/oci/oci.h"
 
 #include "backends/memo.h"
+#include "backends/settings.h"
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/map.h"
@@ -28,7 +29,7 @@ static int fetch_addresses(struct cloud *c, const void *context, json_t **value,
     const char *public_address = json_string_at(vnic, "publicIp");
     *value = json_pack("{s:b, s:s*, s:s*, s:b}", "primary", json_bool_at(vnic, "isPrimary", true),
                        "private", json_string_at(vnic, "privateIp"), "public", public_address,
-                       "whole", public_address || !json_bool_at(c->settings, "publicIPs", true));
+                       "whole", public_address || !settings_public_ips(c));
     return 0;
 }
 

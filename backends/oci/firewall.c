@@ -4,6 +4,7 @@
  */
 #include "backends/oci/oci.h"
 
+#include "backends/launch.h"
 #include "backends/memo.h"
 #include "base/text.h"
 
@@ -30,7 +31,7 @@ static json_t *ingress_rules(const struct ingress *ingress)
     json_t *rules = json_array();
     EACH(rule, ingress) {
         /* Machines get no IPv6 address, and a network without IPv6 refuses such a rule. */
-        if (strchr(rule->from, ':'))
+        if (ingress_is_ipv6(rule))
             continue;
         bool is_udp = text_equal(rule->protocol, "udp");
         json_array_append_new(

@@ -4,6 +4,7 @@
  */
 #include "backends/oci/oci.h"
 
+#include "backends/launch.h"
 #include "backends/patience.h"
 #include "backends/startup/render.h"
 #include "backends/steps.h"
@@ -21,7 +22,7 @@ static int describe_metadata(const struct cloud *c, const struct launch *launch,
                              struct err *err)
 {
     AUTO_CLEAR(strlist) struct strlist devices = { 0 };
-    for (size_t n = 0; n < oci_volume_count(launch); n++)
+    for (size_t n = 0; n < launch_volumes(launch)->len; n++)
         *PUSH(&devices) = oci_volume_device(n);
     /* Oracle's images come with firewall rules that admit nothing but SSH. */
     struct startup_options options = {
@@ -54,7 +55,7 @@ static void add_options(const struct launch *launch, json_t *body)
         enable_plugin(plugins, "Compute HPC RDMA Auto-Configuration");
     }
     /* It logs in to iSCSI volumes. */
-    if (oci_volume_count(launch) && oci_is_bare_metal(launch->offer->instance_type))
+    if (launch_volumes(launch)->len && oci_is_bare_metal(launch->offer->instance_type))
         enable_plugin(plugins, "Block Volume Management");
     if (json_array_size(plugins))
         json_object_set_new(body, "agentConfig", json_pack("{s:O}", "pluginsConfig", plugins));
@@ -167,13 +168,13 @@ static int finish(const struct oci_place *place, const struct launch *launch,
 static int take_step(const struct oci_place *place, const struct launch *launch,
                      struct machine *machine, struct err *err)
 {
-    if (machine->id && oci_volume_count(launch))
+    if (machine->id && launch_volumes(launch)->len)
         return finish(place, launch, machine, err);
     if (!machine->id && find_or_request(place, launch, machine, err) < 0)
         return -1;
     if (step_note(machine, DOUBT_NOTE))
         step_set_note(machine, DOUBT_NOTE, NULL);
-    machine->launching = oci_volume_count(launch) > 0;
+    machine->launching = launch_volumes(launch)->len > 0;
     return 0;
 }
 

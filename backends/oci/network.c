@@ -2,6 +2,7 @@
 #include "backends/oci/oci.h"
 
 #include "backends/memo.h"
+#include "backends/settings.h"
 #include "base/text.h"
 
 #define OWN_RANGE "10.64.0.0/16"
@@ -12,11 +13,6 @@ static const struct layout {
     bool is_private;
 } public_layout = { "internetGateways", "igw", "rt", "sub", "10.64.0.0/17", false },
   private_layout = { "natGateways", "nat", "prt", "psub", "10.64.128.0/17", true };
-
-static bool wants_public_addresses(const struct cloud *c)
-{
-    return json_bool_at(c->settings, "publicIPs", true);
-}
 
 /* Takes `body`. `network` is NULL for the network itself. */
 static int ensure(const struct oci_place *place, const char *collection, const char *role,
@@ -51,7 +47,7 @@ static json_t *closed_security_list(void)
 static int ensure_own_subnet(const struct oci_place *place, json_t **subnet, struct err *err)
 {
     const struct layout *layout =
-        wants_public_addresses(place->cloud) ? &public_layout : &private_layout;
+        settings_public_ips(place->cloud) ? &public_layout : &private_layout;
     json_auto_t *network = NULL;
     json_auto_t *routes = NULL;
     json_auto_t *list = NULL;
@@ -97,8 +93,8 @@ int oci_describe_interface(const struct oci_place *place, const struct launch *l
     json_auto_t *groups = json_array();
     if (oci_firewalls_ensure(place, launch, json_string_at(subnet, "vcnId"), groups, err) < 0)
         return -1;
-    bool is_public = wants_public_addresses(place->cloud) &&
-                     !json_bool_at(subnet, "prohibitPublicIpOnVnic", false);
+    bool is_public =
+        settings_public_ips(place->cloud) && !json_bool_at(subnet, "prohibitPublicIpOnVnic", false);
     *out = json_pack("{s:O, s:O, s:b}", "subnetId", json_at(subnet, "id"), "nsgIds", groups,
                      "assignPublicIp", is_public);
     return 0;

@@ -1,19 +1,20 @@
 /* Oracle Cloud Infrastructure: how its API is spoken to, its settings, and the driver's table. */
 #include "backends/oci/oci.h"
 
+#include "backends/meanings.h"
+#include "backends/settings.h"
+#include "backends/shapes.h"
 #include "base/clock.h"
 #include "base/text.h"
 
-static const struct {
-    const char *code;
-    enum err_kind kind;
-} verdicts[] = {
+static const struct verdict verdicts[] = {
     { "LimitExceeded", ERR_QUOTA },
     { "QuotaExceeded", ERR_QUOTA },
     { "RelatedResourceNotAuthorizedOrNotFound", ERR_NOT_FOUND },
     { "IncorrectState", ERR_RETRY },
     { "LockConflict", ERR_RETRY },
     { "ExternalServerIncorrectState", ERR_RETRY },
+    { 0 },
 };
 
 /* One 404 stands for "gone" and for "not allowed". A list cannot be gone; for the rest, ask one. */
@@ -32,9 +33,7 @@ static void classify(struct refusal *refusal)
         refusal->kind = kind_of_404(refusal, code);
     if (refusal->reply->status == 501)
         refusal->kind = ERR_INVALID;
-    for (size_t i = 0; i < ARRAY_LEN(verdicts); i++)
-        if (text_equal(code, verdicts[i].code))
-            refusal->kind = verdicts[i].kind;
+    refusal->kind = verdict_on_code(verdicts, code, refusal->kind);
     /* It comes as a 500, which would otherwise be asked again for ever. */
     if (text_contains_nocase(refusal->message, "Out of host capacity"))
         refusal->kind = ERR_NO_CAPACITY;
@@ -73,7 +72,7 @@ static int check_map(const struct cloud *c, const char *name, struct err *err)
     const char *region = NULL;
     json_t *id = NULL;
     json_object_foreach(map, region, id)
-        if (!oci_is_region_name(region) || !is_ocid(id))
+        if (!text_is_slug(region) || !is_ocid(id))
             return err_set(err, ERR_INVALID, "oci.%s.%s must be a region's name with an OCID", name,
                            region);
     return 0;
@@ -85,12 +84,11 @@ static int check(const struct cloud *c, struct err *err)
     if (compartment && !is_ocid(compartment))
         return err_set(err, ERR_INVALID, "oci.compartmentID must be an OCID, which starts ocid1.");
     const json_t *region = json_at(c->settings, "region");
-    if (region && !oci_is_region_name(json_string_value(region)))
+    if (region && !text_is_slug(json_string_value(region)))
         return err_set(err, ERR_INVALID,
                        "oci.region must be a region's name, such as us-ashburn-1");
-    const json_t *public_ips = json_at(c->settings, "publicIPs");
-    if (public_ips && !json_is_boolean(public_ips))
-        return err_set(err, ERR_INVALID, "oci.publicIPs must be true or false");
+    if (settings_check_public_ips(c, err) < 0)
+        return -1;
     if (check_map(c, "subnets", err) < 0 || check_map(c, "gpuImages", err) < 0)
         return -1;
     return oci_check_identity(c, err);

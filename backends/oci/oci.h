@@ -29,7 +29,6 @@ int oci_fetch_token(struct cloud *c, json_t **token, struct err *err);
 int oci_tenancy(struct cloud *c, char **tenancy, struct err *err);
 
 /* tenancy.c */
-bool oci_is_region_name(const char *name);
 int oci_identify(struct cloud *c, char **account, struct err *err);
 int oci_regions(struct cloud *c, struct strlist *out, struct err *err);
 int oci_place_init(struct oci_place *place, struct cloud *c, const char *region, struct err *err);
@@ -116,7 +115,6 @@ int oci_firewalls_ensure(const struct oci_place *place, const struct launch *lau
 int oci_firewall_update(struct cloud *c, const struct firewall *firewall, struct err *err);
 
 /* volumes.c */
-size_t oci_volume_count(const struct launch *launch);
 /* The path at which the guest finds a launch's nth volume. To free. */
 char *oci_volume_device(size_t n);
 /* Whether the machine could have its volumes. */

@@ -1,10 +1,10 @@
 /* Request signatures: RSA over the date, the target, the host and a digest of any body. */
 #include "backends/oci/oci.h"
 
-#include <ctype.h>
 #include <time.h>
 
 #include "backends/rsa.h"
+#include "backends/shapes.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/encode.h"
@@ -25,9 +25,7 @@ static void add_date(int64_t wall_ms, struct strlist *out)
 
 void oci_signed_lines(const struct outgoing *request, int64_t wall_ms, struct strlist *out)
 {
-    AUTO_FREE char *method = xstrdup(request->method);
-    for (char *at = method; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
+    AUTO_FREE char *method = text_lowercase(request->method);
     add_date(wall_ms, out);
     strlist_addf(out, "(request-target): %s %s", method, request->target);
     strlist_addf(out, "host: %s", request->host);

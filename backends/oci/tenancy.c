@@ -4,19 +4,15 @@
 #include <stdlib.h>
 
 #include "backends/memo.h"
+#include "backends/settings.h"
+#include "backends/shapes.h"
 #include "base/digest.h"
 #include "base/encode.h"
 #include "base/text.h"
 
-/* It becomes part of a host's name. */
-bool oci_is_region_name(const char *name)
-{
-    return !text_is_empty(name) && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")];
-}
-
 static void add_candidate(struct strlist *candidates, const char *region)
 {
-    if (oci_is_region_name(region))
+    if (text_is_slug(region))
         strlist_add_once(candidates, region);
 }
 
@@ -40,8 +36,7 @@ static int add_subscription(const json_t *subscription, void *regions, struct er
 {
     (void)err;
     const char *region = json_string_at(subscription, "regionName");
-    if (oci_is_region_name(region) &&
-        !text_equal(json_string_at(subscription, "status"), "IN_PROGRESS"))
+    if (text_is_slug(region) && !text_equal(json_string_at(subscription, "status"), "IN_PROGRESS"))
         json_array_append_new(regions, json_string(region));
     return 0;
 }
@@ -114,7 +109,8 @@ int oci_identify(struct cloud *c, char **account, struct err *err)
 
 int oci_place_init(struct oci_place *place, struct cloud *c, const char *region, struct err *err)
 {
-    if (!oci_is_region_name(region))
+    /* It becomes part of a host's name. */
+    if (!text_is_slug(region))
         return err_set(err, ERR_INVALID, "\"%s\" is not the name of a region", text_or(region, ""));
     char *compartment = xstrdup(json_string_at(c->settings, "compartmentID"));
     if (!compartment && oci_tenancy(c, &compartment, err) < 0)
@@ -130,5 +126,5 @@ void oci_place_clear(struct oci_place *place)
 
 const char *oci_setting(const struct oci_place *place, const char *map)
 {
-    return json_string_value(json_object_get(json_at(place->cloud->settings, map), place->region));
+    return json_string_value(settings_for_region(place->cloud, map, place->region));
 }

@@ -1,6 +1,7 @@
 /* Block volumes. They are made once their instance runs, so that a failed launch leaves none. */
 #include "backends/oci/oci.h"
 
+#include "backends/launch.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/minmax.h"
@@ -8,11 +9,6 @@
 
 #define SMALLEST_GIB 50
 #define MOST_VOLUMES ((size_t)('z' - 'a'))
-
-size_t oci_volume_count(const struct launch *launch)
-{
-    return launch->startup->volumes ? launch->startup->volumes->len : 0;
-}
 
 char *oci_volume_device(size_t n)
 {
@@ -28,18 +24,17 @@ static int check_zone(const struct oci_place *place, const struct launch *launch
     JSON_EACH(kept, namesakes) {
         const char *zone = text_or(json_string_at(kept, "availabilityDomain"), "another zone");
         if (!oci_is_gone_or_going(kept) && !text_equal(zone, launch->zone))
-            return err_set(err, ERR_INVALID, "it is kept in %s: allow only that zone, or delete %s",
-                           zone, volume->cloud_name);
+            return volume_is_elsewhere(volume->cloud_name, "zone", zone, err);
     }
     return 0;
 }
 
 int oci_volumes_check(const struct oci_place *place, const struct launch *launch, struct err *err)
 {
-    if (oci_volume_count(launch) > MOST_VOLUMES)
+    if (launch_volumes(launch)->len > MOST_VOLUMES)
         return err_set(err, ERR_INVALID, "a machine can have at most %zu volumes", MOST_VOLUMES);
-    for (size_t n = 0; n < oci_volume_count(launch); n++) {
-        const struct volume *volume = &launch->startup->volumes->items[n];
+    for (size_t n = 0; n < launch_volumes(launch)->len; n++) {
+        const struct volume *volume = &launch_volumes(launch)->items[n];
         if (volume->keep && check_zone(place, launch, volume, err) < 0)
             return err_wrap(err, "volume %s", volume->name);
     }
@@ -74,7 +69,7 @@ static int attach(const struct oci_place *place, const struct launch *launch, si
 static int advance(const struct oci_place *place, const struct launch *launch, size_t n,
                    const char *instance, size_t *attached, struct err *err)
 {
-    const struct volume *wanted = &launch->startup->volumes->items[n];
+    const struct volume *wanted = &launch_volumes(launch)->items[n];
     json_t *body =
         json_pack("{s:s, s:s?, s:I, s:o}", "displayName", wanted->cloud_name, "availabilityDomain",
                   launch->zone, "sizeInGBs", (json_int_t)max64(wanted->size_gib, SMALLEST_GIB),
@@ -101,10 +96,10 @@ int oci_volumes_attach(const struct oci_place *place, const struct launch *launc
                        struct machine *machine, struct err *err)
 {
     size_t attached = 0;
-    for (size_t n = 0; n < oci_volume_count(launch); n++)
+    for (size_t n = 0; n < launch_volumes(launch)->len; n++)
         if (advance(place, launch, n, machine->id, &attached, err) < 0)
-            return err_wrap(err, "volume %s", launch->startup->volumes->items[n].name);
-    machine->launching = attached < oci_volume_count(launch);
+            return err_wrap(err, "volume %s", launch_volumes(launch)->items[n].name);
+    machine->launching = attached < launch_volumes(launch)->len;
     return 0;
 }
 

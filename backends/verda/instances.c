@@ -4,7 +4,6 @@
 #include "backends/removal.h"
 #include "backends/steps.h"
 #include "base/encode.h"
-#include "base/money.h"
 #include "base/text.h"
 
 static const struct meaning {
@@ -47,19 +46,18 @@ static int read_instance(const json_t *instance, struct machine *out, struct err
         return cloud_unreadable(CALL_READ, "id for an instance", err);
 
     struct meaning meaning = meaning_of(json_string_at(instance, "status"));
-    int64_t price = money_from_json(json_at(instance, "price_per_hour"));
     *out = (struct machine){
         .id = id,
         .name = xstrdup(text_or(json_string_at(instance, "hostname"), "")),
         .region = json_intern_at(instance, "location"),
         .instance_type = json_intern_at(instance, "instance_type"),
-        .price = price > 0 ? price : MONEY_NONE,
+        .price = json_price_at(instance, "price_per_hour"),
         .spot = json_bool_at(instance, "is_spot", false),
         .state = meaning.state,
         .failure = meaning.failure,
         .message = xstrdup(meaning.message),
-        .public_address = xstrdup(text_or(json_string_at(instance, "ip"), NULL)),
-        .private_address = xstrdup(text_or(json_string_at(instance, "private_ip"), NULL)),
+        .public_address = json_dup_at(instance, "ip"),
+        .private_address = json_dup_at(instance, "private_ip"),
     };
     return 0;
 }

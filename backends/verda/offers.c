@@ -39,9 +39,8 @@ static struct hardware hardware_of(const json_t *type)
 static int64_t price_of(const json_t *type, const json_t *local_prices, bool spot)
 {
     const char *field = spot ? "spot_price" : "price_per_hour";
-    int64_t price = money_from_json(json_at(local_prices ? local_prices : type, field));
     bool is_dollars = text_equal_nocase(text_or(json_string_at(type, "currency"), "usd"), "usd");
-    return is_dollars && price > 0 ? price : MONEY_NONE;
+    return is_dollars ? json_price_at(local_prices ? local_prices : type, field) : MONEY_NONE;
 }
 
 static enum stock stock_of(const json_t *availability, const struct offer *offer)

@@ -1,9 +1,8 @@
 /* Verda, formerly DataCrunch: signing in, and the driver's table. */
 #include "backends/verda/verda.h"
 
+#include "backends/settings.h"
 #include "base/clock.h"
-#include "base/digest.h"
-#include "base/text.h"
 
 /* There is a refresh token too, but signing in again does as well. */
 static int fetch_token(struct cloud *c, json_t **token, struct err *err)
@@ -30,9 +29,7 @@ static int identify(struct cloud *c, char **account, struct err *err)
     json_auto_t *balance = NULL;
     if (cloud_get(c, "/balance", &balance, err) < 0)
         return -1;
-    const char *client = text_or(cloud_secret(c, "clientID"), "");
-    AUTO_FREE char *digest = digest_sha256_hex(client, strlen(client));
-    *account = xasprintf("client-%.16s", digest);
+    *account = account_named_by_secret(c, "client", "clientID");
     return 0;
 }
 

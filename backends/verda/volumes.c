@@ -1,6 +1,7 @@
 /* Volumes. All of them outlive their instance unless told otherwise, the OS volume too. */
 #include "backends/verda/verda.h"
 
+#include "backends/launch.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/text.h"
@@ -52,8 +53,7 @@ static int add_kept(struct cloud *c, const struct launch *launch, const struct v
 
     const char *location = text_or(json_string_at(found, "location"), launch->offer->region);
     if (!text_equal(location, launch->offer->region))
-        return err_set(err, ERR_INVALID, "it is kept in %s: allow only that region, or delete %s",
-                       location, volume->cloud_name);
+        return volume_is_elsewhere(volume->cloud_name, "region", location, err);
     if (!has_status(found, "detached") && !has_status(found, "created"))
         return err_set(err, ERR_RETRY, "it is still %s",
                        text_or(json_string_at(found, "status"), "being made"));
@@ -67,12 +67,9 @@ int verda_add_volumes(struct cloud *c, const struct launch *launch, json_t *requ
 {
     AUTO_FREE char *os_name = marks_part_name(launch->name, "os");
     json_object_set_new(request, "os_volume", companion(launch, os_name, launch->disk_gib));
-    if (!launch->startup->volumes)
-        return 0;
-
     json_auto_t *companions = json_array();
     json_auto_t *kept = json_array();
-    EACH(volume, launch->startup->volumes) {
+    EACH(volume, launch_volumes(launch)) {
         if (!volume->keep) {
             json_t *each = companion(launch, volume->cloud_name, volume->size_gib);
             json_set_text(each, "type", VOLUME_TYPE);

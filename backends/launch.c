@@ -1,0 +1,38 @@
+#include "backends/launch.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+struct firewall launch_firewall(const struct launch *launch)
+{
+    return (struct firewall){ launch->fleet_stem, launch->offer->region, launch->startup->ingress };
+}
+
+struct ports_text ingress_ports(const struct ingress_rule *rule)
+{
+    struct ports_text ports;
+    if (rule->first_port == rule->last_port)
+        snprintf(ports.text, sizeof(ports.text), "%d", rule->first_port);
+    else
+        snprintf(ports.text, sizeof(ports.text), "%d-%d", rule->first_port, rule->last_port);
+    return ports;
+}
+
+bool ingress_is_ipv6(const struct ingress_rule *rule)
+{
+    return strchr(rule->from, ':') != NULL;
+}
+
+const struct volume_list *launch_volumes(const struct launch *launch)
+{
+    static const struct volume_list none;
+    return launch->startup->volumes ? launch->startup->volumes : &none;
+}
+
+int volume_is_elsewhere(const char *cloud_name, const char *level, const char *place,
+                        struct err *err)
+{
+    return err_set(err, ERR_INVALID, "it is kept in %s: allow only that %s, or delete %s",
+                   text_or(place, "another place"), level, cloud_name);
+}
