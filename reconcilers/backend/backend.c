@@ -20,6 +20,7 @@
 #include "runtime/metrics.h"
 
 #define MOST_ORPHANS_LISTED 100
+#define REFUSED_KEY_RETRY_MS (5 * SECOND_MS)
 
 /* One run's view of the account, with what only this reconciler needs of its state. */
 struct review {
@@ -315,6 +316,9 @@ int backend_reconcile(struct controller *ctl, const char *key, struct task_resul
         return -1;
     if (!is_known)
         return 0;
+    /* No watch says when a quota or a policy that refused its SSH key is lifted. */
+    if (text_equal(review.readiness.reason, REASON_CREDENTIALS_MISSING))
+        task_again(result, REFUSED_KEY_RETRY_MS);
     custody_judge(&custody, &review.readiness);
 
     review.totals = ledger_totals(ctl->ledger, LEVEL_BACKEND, key);

@@ -90,8 +90,13 @@ static int gather_ssh_key(struct controller *ctl, const struct backend *backend,
         /* Machines can be released without a key, and a terminating namespace would refuse one. */
         if (backend->object.deleted_ms)
             return 0;
-        if (generate_ssh_key(ctl, backend, err) < 0 && err->kind != ERR_DENIED)
-            return err_wrap(err, "create Secret %s", name);
+        if (generate_ssh_key(ctl, backend, err) < 0) {
+            err_prefix(err, "create Secret %s", name);
+            if (err->kind != ERR_DENIED && err->kind != ERR_INVALID)
+                return -1;
+            note_unread(err, gathered, fault);
+            return 0;
+        }
         if (secrets_get(ctl->secrets, namespace, name, &secret, &why) < 0) {
             note_unread(&why, gathered, fault);
             return 0;

@@ -85,8 +85,8 @@ void orphans_find(struct controller *ctl, const struct account *account, struct 
     bool knows_first = json_bool_at(backend->reported.status, "firstListing.complete", false);
 
     EACH(sighting, &account->inventory->sightings) {
-        if (!text_equal(sighting->scope.owner, ctl->owner) || !sighting_is_stray(ctl, sighting) ||
-            !is_watched(ctl, sighting) || retained_anywhere(ctl, sighting->machine.name))
+        if (!sighting_is_stray(ctl, sighting) || !is_watched(ctl, sighting) ||
+            retained_anywhere(ctl, sighting->machine.name))
             continue;
         AUTO(fleet) struct fleet *fleet = fleet_of(ctl, sighting);
         bool is_ours = is_of_namespace(sighting, backend->object.namespace);
@@ -128,8 +128,7 @@ json_t *orphans_first_listing(struct controller *ctl, const struct account *acco
     AUTO_CLEAR(map) struct map attempts = { 0 };
     read_first_attempts(backend, &attempts);
     EACH(sighting, &account->inventory->sightings)
-        if (text_equal(sighting->scope.owner, ctl->owner) &&
-            is_of_namespace(sighting, backend->object.namespace) &&
+        if (is_of_namespace(sighting, backend->object.namespace) &&
             sighting_is_stray(ctl, sighting))
             map_entry(&attempts, attempt_of(sighting));
 

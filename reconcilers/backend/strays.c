@@ -22,7 +22,8 @@ bool sighting_is_live(struct controller *ctl, const struct sighting *sighting)
 bool sighting_is_stray(struct controller *ctl, const struct sighting *sighting)
 {
     /* In this order: a machine is noted as gone before its Instance goes. */
-    return !has_instance(ctl, sighting->machine.name) && sighting_is_live(ctl, sighting);
+    return text_equal(sighting->scope.owner, ctl->owner) &&
+           !has_instance(ctl, sighting->machine.name) && sighting_is_live(ctl, sighting);
 }
 
 void regions_in_use(struct controller *ctl, const struct backend *backend,

@@ -5,7 +5,7 @@
 
 /* Whether it still exists, as far as we know, and is not on its way out. */
 bool sighting_is_live(struct controller *ctl, const struct sighting *sighting);
-/* Live, and no Instance has its name. */
+/* Live, with our owner mark, and no Instance has its name. */
 bool sighting_is_stray(struct controller *ctl, const struct sighting *sighting);
 
 /* The regions that hold an Instance or a machine, even if the spec has dropped them. */

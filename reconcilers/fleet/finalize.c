@@ -13,17 +13,17 @@
 /* Firewalls and groups cost nothing, and their Backend goes on trying after the Fleet has gone. */
 #define PARTS_PATIENCE_MS (2 * MINUTE_MS)
 
-static bool is_own_stray(const struct pass *pass, const struct sighting *sighting)
+static bool is_unrecorded_stray(const struct pass *pass, const struct sighting *sighting)
 {
-    return text_equal(sighting->scope.owner, pass->ctl->owner) &&
-           sighting_is_stray(pass->ctl, sighting);
+    return sighting_is_stray(pass->ctl, sighting) &&
+           !retained_anywhere(pass->ctl, sighting->machine.name);
 }
 
 static bool has_strays(const struct pass *pass, const struct account *account)
 {
     struct sightings machines = inventory_of_fleet(account->inventory, pass->fleet->hashes);
     EACH(sighting, &machines)
-        if (is_own_stray(pass, sighting) && !retained_anywhere(pass->ctl, sighting->machine.name))
+        if (is_unrecorded_stray(pass, sighting))
             return true;
     return false;
 }
@@ -58,7 +58,7 @@ static int record_retained(struct pass *pass, const struct account *account)
     }
     struct sightings machines = inventory_of_fleet(account->inventory, pass->fleet->hashes);
     EACH(sighting, &machines)
-        if (is_own_stray(pass, sighting) && !retained_anywhere(pass->ctl, sighting->machine.name))
+        if (is_unrecorded_stray(pass, sighting))
             json_array_append_new(entries, retained_machine(&sighting->machine));
     return retained_record(pass->ctl, backend_key, entries, &pass->result->err);
 }

@@ -24,9 +24,10 @@ static void learn_from_members(struct pass *pass)
         memory->departure_ms = clock_mono_ms();
     memory->member_count = pass->roster.len;
 
+    bool is_proof = !memory->needs_whole_group || (pass->placed && pass->placed->was_whole);
     EACH(member, &pass->roster) {
         const struct instance *instance = member->instance;
-        if (!member->is_outdated)
+        if (is_proof && !member->is_outdated)
             fleet_memory_notice_ready(memory, instance->status.first_ready_ms);
         strlist_add_once(&memory->backends, instance->backend_key);
     }
@@ -141,8 +142,7 @@ static bool is_view_starting(const struct pass *pass)
 {
     EACH(account, &pass->accounts) {
         const struct backend *backend = account->backend;
-        if (account->is_starting && backend->was_listed &&
-            backend_is_allowed(pass->fleet, pass->membership.cluster, backend->object.name))
+        if (account->is_starting && backend->was_listed && pass_may_use(pass, account))
             return true;
     }
     return pass->membership.is_starting;

@@ -20,8 +20,7 @@ static bool are_volumes_known(struct pass *pass)
     bool are_known = true;
     EACH(account, &pass->accounts)
         if (account->is_usable && account->backend->driver->traits.volumes &&
-            backend_is_allowed(pass->fleet, pass->membership.cluster,
-                               account->backend->object.name))
+            pass_may_use(pass, account))
             are_known &= account_has_parts_since(pass->ctl, account, pass->memory->departure_ms);
     if (!are_known)
         pass_hinder(pass, REASON_PROVISIONING, "looking for the volumes that were kept");

@@ -65,6 +65,7 @@ static void release_brake(struct fleet_memory *memory)
 {
     memory->failures = 0;
     memory->failed_rounds = 0;
+    memory->needs_whole_group = false;
     memory->not_before_ms = 0;
     text_replace(&memory->last_failure, NULL);
 }

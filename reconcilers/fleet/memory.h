@@ -19,6 +19,7 @@ struct fleet_memory {
     char *last_failure;
     int64_t last_failure_ms, not_before_ms;
     int64_t newest_ready_ms; /* wall time */
+    bool needs_whole_group; /* a part of one was given up, so only a whole one releases the brake */
 
     /* A shortage: every offer was refused, and they are all tried again now and then. */
     struct hindrance shortage;

@@ -36,6 +36,11 @@ bool pass_controls(const struct pass *pass, const struct kube_object *object)
     return text_equal(object->controller_uid, pass->fleet->object.uid);
 }
 
+bool pass_may_use(const struct pass *pass, const struct account *account)
+{
+    return backend_is_allowed(pass->fleet, pass->membership.cluster, account->backend->object.name);
+}
+
 bool pass_is_index_free(const struct pass *pass, int index)
 {
     AUTO_FREE char *key = xasprintf("%s-%d", pass->fleet->object.key, index);

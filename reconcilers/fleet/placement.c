@@ -116,16 +116,33 @@ static bool has_candidate_there(const struct pass *pass)
     return there.len > 0;
 }
 
+/* Some of its machines bill, while the rest have failed again after the brake came on. */
+static bool is_stuck(const struct pass *pass)
+{
+    return pass->memory->failures >= BRAKE_FAILURES && pass->memory->failed_rounds > 1 &&
+           ROSTER_COUNT(&pass->roster, is_in_group(pass, m) && m->has_failed && !m->is_ending) &&
+           ROSTER_COUNT(&pass->roster, is_in_group(pass, m) && m->was_ready && !m->has_failed);
+}
+
+static const char *reason_to_release_members(struct pass *pass)
+{
+    if (pass->placed->was_whole)
+        return NULL;
+    if (ROSTER_COUNT(&pass->roster, is_in_group(pass, m) && is_short(m)))
+        return "the place ran short";
+    if (!is_stuck(pass))
+        return NULL;
+    pass->memory->needs_whole_group = true;
+    return "its other launches keep failing";
+}
+
 /* Why the group should go, or NULL. */
 static const char *reason_to_give_up(struct pass *pass)
 {
     const struct placement_group *placed = pass->placed;
     const struct readiness *its = &placed->reported.readiness;
     if (ROSTER_COUNT(&pass->roster, is_in_group(pass, m)))
-        return !placed->was_whole &&
-                       ROSTER_COUNT(&pass->roster, is_in_group(pass, m) && is_short(m))
-                   ? "the place ran short"
-                   : NULL;
+        return reason_to_release_members(pass);
 
     if (text_equal(its->reason, REASON_LAUNCH_FAILING))
         fleet_memory_notice_failure(pass->memory, FAILURE_REFUSED, its->message, clock_mono_ms());

@@ -26,10 +26,9 @@ int recover_objects(struct pass *pass)
     return pass->placed ? own(pass, pass->ctl->groups, &pass->placed->object) : 0;
 }
 
-static bool is_own_stray(const struct pass *pass, const struct sighting *sighting)
+static bool can_be_taken_back(const struct pass *pass, const struct sighting *sighting)
 {
-    return text_equal(sighting->scope.owner, pass->ctl->owner) &&
-           sighting_is_stray(pass->ctl, sighting) && pass_is_index_free(pass, sighting->index);
+    return sighting_is_stray(pass->ctl, sighting) && pass_is_index_free(pass, sighting->index);
 }
 
 /* Like its disk, a composed size is taken to be what the Fleet would ask for. */
@@ -86,8 +85,8 @@ static int take_back_from(struct pass *pass, const struct account *account, int 
 {
     struct sightings machines = inventory_of_fleet(account->inventory, pass->fleet->hashes);
     EACH(sighting, &machines) {
-        if (*taken == MOST_WRITES_PER_PASS || sighting->missing || !is_own_stray(pass, sighting) ||
-            !is_ready_to_give_back(pass, account))
+        if (*taken == MOST_WRITES_PER_PASS || sighting->missing ||
+            !can_be_taken_back(pass, sighting) || !is_ready_to_give_back(pass, account))
             continue;
         if (take_back(pass, account, sighting) < 0)
             return -1;
@@ -102,9 +101,7 @@ int recover_machines(struct pass *pass, int *taken)
     /* Two Backends may share an account; then one that the Fleet names gets the machine. */
     for (int allowed = 1; allowed >= 0; allowed--)
         EACH(account, &pass->accounts)
-            if (backend_is_allowed(pass->fleet, pass->membership.cluster,
-                                   account->backend->object.name) == allowed &&
-                take_back_from(pass, account, taken) < 0)
+            if (pass_may_use(pass, account) == allowed && take_back_from(pass, account, taken) < 0)
                 return -1;
     return 0;
 }
@@ -183,7 +180,7 @@ static bool is_account_settled(struct pass *pass, const struct account *account)
     EACH(sighting, &machines) {
         if (!has_no_rival(pass, sighting))
             return false;
-        is_settled &= !is_own_stray(pass, sighting);
+        is_settled &= !can_be_taken_back(pass, sighting);
     }
     if (!is_settled) {
         pass_hinder(pass, account->is_reachable ? REASON_PROVISIONING : REASON_BACKEND_NOT_READY,

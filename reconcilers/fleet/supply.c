@@ -43,8 +43,7 @@ static bool has_usable_backend(struct pass *pass)
 {
     AUTO_FREE char *message = NULL;
     EACH(account, &pass->accounts) {
-        if (!backend_is_allowed(pass->fleet, pass->membership.cluster,
-                                account->backend->object.name))
+        if (!pass_may_use(pass, account))
             continue;
         if (account->is_usable)
             return true;
@@ -69,8 +68,7 @@ static bool can_run_checks(struct pass *pass)
         const char *name = account->backend->object.name;
         const char *key = account->cloud ? account->cloud->ssh_private_key : NULL;
         struct err why;
-        if (!key || !backend_is_allowed(pass->fleet, pass->membership.cluster, name) ||
-            ssh_check_private_key(key, &why) == 0)
+        if (!key || !pass_may_use(pass, account) || ssh_check_private_key(key, &why) == 0)
             continue;
         err_prefix(&why, "health.checks cannot log in with the SSH key of Backend %s", name);
         fault(pass, STANDING_STALLED, REASON_INVALID_SPEC, why.text);
@@ -93,8 +91,7 @@ static const struct account *first_without_offers(const struct pass *pass)
 {
     EACH(account, &pass->accounts)
         if (!account->price_list && !account->backend->object.deleted_ms &&
-            backend_is_allowed(pass->fleet, pass->membership.cluster,
-                               account->backend->object.name))
+            pass_may_use(pass, account))
             return account;
     return NULL;
 }

@@ -42,9 +42,7 @@ static bool is_index_held_by_another_attempt(const struct run *run)
 {
     struct sightings machines = inventory_of_fleet(run->account.inventory, run->fleet->hashes);
     EACH(sighting, &machines)
-        if (sighting->index == run->instance->index &&
-            text_equal(sighting->scope.owner, run->ctl->owner) &&
-            sighting_is_stray(run->ctl, sighting))
+        if (sighting->index == run->instance->index && sighting_is_stray(run->ctl, sighting))
             return true;
     return false;
 }

@@ -20,8 +20,10 @@ def test_new_settings_do_not_make_a_ready_fleet_flap(world, cloud, controller):
                      duration=1)
 
 
-def test_the_api_servers_refusal_of_an_instance_is_shown(world, cloud, controller):
-    counted = "count/instances.gpufleet.dev"
+@pytest.mark.parametrize("counted, reason", [
+    ("count/instances.gpufleet.dev", "Provisioning"), ("count/secrets", "BackendNotReady")])
+def test_a_write_that_the_api_server_refuses_is_shown(world, controller, counted, reason):
+    world.secret()
     quota = world.kube.request(
         "POST", f"/api/v1/namespaces/{world.kube.namespace}/resourcequotas",
         {"metadata": {"name": "none"}, "spec": {"hard": {counted: "0"}}})
@@ -29,9 +31,9 @@ def test_the_api_servers_refusal_of_an_instance_is_shown(world, cloud, controlle
     path = f"/api/v1/namespaces/{world.kube.namespace}/resourcequotas/none"
     del quota["metadata"]["resourceVersion"]
     world.kube.request("PUT", f"{path}/status", quota)
-    world.backend()
+    world.backend(with_secret=False)
     world.fleet()
-    world.reason("Provisioning", says="exceeded quota")
+    world.reason(reason, says="exceeded quota")
     world.kube.request("DELETE", path)
     world.ready()
 

@@ -194,3 +194,14 @@ def test_an_infiniband_pair_that_crusoe_lacks_ends_on_nebius(world, new_cloud, c
     place = world.kube.get("PlacementGroup", "train")["spec"]
     assert (place["backend"], place["fabric"]) == ("nebius", "InfiniBand")
     assert world.kube.get("ConfigMap", "train-hosts")["data"]["hostfile"].count("slots=8") == 2
+
+
+def test_a_placement_that_cannot_be_completed_is_released(world, cloud, controller):
+    world.backend()
+    with cloud.refuse("POST /v2/droplets", status=422, message="no credit", call=2):
+        world.fleet(nodes=2, placement="Cluster")
+        eventually(lambda: cloud.machines_made == 1 and not cloud.machines())
+        world.reason("LaunchFailing", says="no credit")
+    world.edit(tags={"credit": "paid"})
+    world.ready()
+    assert len(cloud.machines()) == 2
