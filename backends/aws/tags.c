@@ -1,6 +1,21 @@
 /* Tags, which hold the names of everything in EC2. */
 #include "backends/aws/aws.h"
 
+#include <strings.h>
+
+#define KEY_MAX 128
+#define RESERVED_PREFIX "aws:"
+
+/* One wrong tag fails a launch. A Fleet's schema keeps their number and values within bounds. */
+static bool is_allowed_key(const char *key)
+{
+    size_t characters = 0;
+    for (const char *at = key; *at; at++)
+        characters += (*at & 0xC0) != 0x80;
+    return characters > 0 && characters <= KEY_MAX &&
+           strncasecmp(key, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) != 0;
+}
+
 json_t *aws_tags(const char *resource_type, const char *name, const json_t *tags)
 {
     json_auto_t *all = json_pack("{s:s}", AWS_NAME_TAG, name);
@@ -13,7 +28,8 @@ json_t *aws_tags(const char *resource_type, const char *name, const json_t *tags
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(all, key, value)
-        json_array_append_new(list, json_pack("{s:s, s:O}", "Key", key, "Value", value));
+        if (is_allowed_key(key))
+            json_array_append_new(list, json_pack("{s:s, s:O}", "Key", key, "Value", value));
     return json_pack("{s:s, s:o}", "ResourceType", resource_type, "Tag", list);
 }
 
