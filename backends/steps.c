@@ -47,6 +47,13 @@ void step_delete_accepted(struct machine *machine)
     step_set_note(machine, DELETE_NOTE, timestamp_format(clock_wall_ms()).text);
 }
 
+bool step_has_patience(struct machine *machine, const char *key, int64_t limit_ms)
+{
+    if (!step_note(machine, key))
+        step_set_note(machine, key, timestamp_format(clock_wall_ms()).text);
+    return clock_wall_ms() - timestamp_or_zero(step_note(machine, key)) < limit_ms;
+}
+
 bool step_owns_part(const struct machine *machine, const char *name)
 {
     struct marks marks;

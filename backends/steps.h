@@ -17,6 +17,12 @@ void step_set_note(struct machine *machine, const char *key, const char *value);
 bool step_delete_is_pending(const struct machine *machine);
 void step_delete_accepted(struct machine *machine);
 
+/*
+ * Bounds the wait for something that may never come: whether less than `limit_ms` has passed since
+ * the first call for this note.
+ */
+bool step_has_patience(struct machine *machine, const char *key, int64_t limit_ms);
+
 /* Whether `name` is that of a part which goes with this machine. Never so for a kept volume. */
 bool step_owns_part(const struct machine *machine, const char *name);
 

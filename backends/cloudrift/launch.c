@@ -5,8 +5,8 @@
 #include "backends/cloudrift/cloudrift.h"
 
 #include "backends/cloudrift/clock.sh.h"
-#include "backends/patience.h"
 #include "backends/startup/render.h"
+#include "backends/steps.h"
 #include "base/clock.h"
 #include "base/text.h"
 

@@ -8,9 +8,9 @@
 
 #include "backends/crusoe/operations.h"
 #include "backends/launch.h"
-#include "backends/patience.h"
 #include "backends/shapes.h"
 #include "backends/startup/render.h"
+#include "backends/steps.h"
 #include "base/clock.h"
 #include "base/encode.h"
 #include "base/text.h"

@@ -1,7 +1,6 @@
 #include "backends/crusoe/operations.h"
 
 #include "backends/crusoe/crusoe.h"
-#include "backends/patience.h"
 #include "backends/steps.h"
 #include "base/clock.h"
 #include "base/encode.h"

@@ -4,8 +4,8 @@
 #include <fnmatch.h>
 
 #include "backends/memo.h"
-#include "backends/patience.h"
 #include "backends/startup/render.h"
+#include "backends/steps.h"
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/text.h"

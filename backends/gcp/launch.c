@@ -4,7 +4,6 @@
  * name is unique in its zone.
  */
 #include "backends/gcp/gcp.h"
-#include "backends/patience.h"
 #include "backends/steps.h"
 #include "base/clock.h"
 #include "base/text.h"

@@ -2,7 +2,6 @@
 #include "backends/hotaisle/hotaisle.h"
 #include "backends/offers/gpu.h"
 #include "base/minmax.h"
-#include "base/money.h"
 #include "base/text.h"
 
 int aisle_gpu_count(const json_t *specs)
@@ -42,13 +41,12 @@ static struct offer offer_of(const json_t *shape, bool has_quota)
 {
     const json_t *specs = json_at(shape, "Specs");
     AUTO_FREE char *request = json_text(specs);
-    double cents = json_number_at(shape, "OnDemandPrice", 0);
     enum stock stock = json_count_at(shape, "Quantity") > 0 ? STOCK_AVAILABLE : STOCK_NONE;
     return (struct offer){
         .region = text_intern(AISLE_REGION),
         .instance_type = aisle_instance_type(specs),
         .detail = text_intern(request),
-        .price = cents > 0 ? money_from_dollars(cents / 100) : MONEY_NONE,
+        .price = json_cents_at(shape, "OnDemandPrice"),
         .stock = has_quota ? stock : STOCK_NO_QUOTA,
         .minimum_minutes = json_count_at(shape, "MinimumReservationMinutes"),
         .hardware = hardware_of(specs),

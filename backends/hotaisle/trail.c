@@ -11,7 +11,6 @@
  */
 #include "backends/hotaisle/hotaisle.h"
 #include "backends/memo.h"
-#include "backends/patience.h"
 #include "backends/steps.h"
 #include "base/encode.h"
 #include "base/random.h"

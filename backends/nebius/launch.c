@@ -5,7 +5,6 @@
 #include "backends/nebius/nebius.h"
 
 #include "backends/memo.h"
-#include "backends/patience.h"
 #include "backends/settings.h"
 #include "backends/startup/render.h"
 #include "backends/steps.h"

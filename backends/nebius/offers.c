@@ -59,7 +59,7 @@ static struct hardware hardware_of(const json_t *platform, const char *name, con
     struct gpu gpu = gpu_of(platform, name, json_count_at(preset, "resources.gpuCount"));
     return (struct hardware){
         .cpus = json_count_at(preset, "resources.vcpuCount"),
-        .arch = gpu.name && gpu_is_grace(gpu.name) ? ARCH_ARM : ARCH_X86,
+        .arch = gpu_is_grace(gpu.name) ? ARCH_ARM : ARCH_X86,
         .memory_mib = (int64_t)json_count_at(preset, "resources.memoryGibibytes") * 1024,
         .gpu = gpu,
         .disk_min_gib = DISK_MIN_GIB,

@@ -5,7 +5,6 @@
 #include "backends/oci/oci.h"
 
 #include "backends/launch.h"
-#include "backends/patience.h"
 #include "backends/startup/render.h"
 #include "backends/steps.h"
 #include "base/clock.h"

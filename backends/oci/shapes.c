@@ -43,7 +43,7 @@ bool oci_is_bare_metal(const char *shape)
 
 static enum cpu_arch arch_of(const json_t *shape, const char *name, const struct gpu *gpu)
 {
-    bool is_arm = strstr(name, ".Standard.A") || (gpu->name && gpu_is_grace(gpu->name)) ||
+    bool is_arm = strstr(name, ".Standard.A") || gpu_is_grace(gpu->name) ||
                   text_contains_nocase(json_string_at(shape, "processorDescription"), "Ampere");
     return is_arm ? ARCH_ARM : ARCH_X86;
 }

@@ -12,7 +12,7 @@
  */
 struct gpu gpu_describe(const char *words, int count, double memory_gib);
 
-/* GH200, GB200 and their like, which come with an ARM CPU. */
+/* GH200, GB200 and their like, which come with an ARM CPU. False for NULL. */
 bool gpu_is_grace(const char *name);
 
 /* The table's name for the model that the words mean, or NULL. */

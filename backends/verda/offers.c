@@ -27,7 +27,7 @@ static struct hardware hardware_of(const json_t *type)
     struct gpu gpu = gpu_of(type);
     return (struct hardware){
         .cpus = json_count_at(type, "cpu.number_of_cores"),
-        .arch = gpu.name && gpu_is_grace(gpu.name) ? ARCH_ARM : ARCH_X86,
+        .arch = gpu_is_grace(gpu.name) ? ARCH_ARM : ARCH_X86,
         .memory_mib = (int64_t)json_count_at(type, "memory.size_in_gigabytes") * 1024,
         .gpu = gpu,
         .disk_min_gib = DISK_MIN_GB,
