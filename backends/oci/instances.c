@@ -3,7 +3,6 @@
 
 #include "backends/removal.h"
 #include "backends/steps.h"
-#include "base/map.h"
 #include "base/money.h"
 #include "base/text.h"
 
@@ -32,29 +31,21 @@ static struct machine machine_of(const json_t *instance, const char *region)
     };
 }
 
-struct census {
-    const char *region;
-    struct machine_list machines;
-    struct map ids;
-};
-
-static void census_clear(struct census *census)
+static int read_listed(const json_t *instance, struct machine *out, struct err *err)
 {
-    machine_list_clear(&census->machines);
-    map_clear(&census->ids);
+    if (text_is_empty(json_string_at(instance, "id")))
+        return cloud_unreadable(CALL_READ, "id for an instance", err);
+    if (!oci_is_gone(instance))
+        *out = machine_of(instance, NULL);
+    return 0;
 }
 
-static int add_instance(const json_t *instance, void *context, struct err *err)
+/* Without their region and addresses. */
+static int list_instances(const struct oci_place *place, struct machine_list *out, struct err *err)
 {
-    struct census *census = context;
-    const char *id = json_string_at(instance, "id");
-    if (text_is_empty(id))
-        return cloud_unreadable(CALL_READ, "id for an instance", err);
-    if (!oci_is_gone(instance) && !map_has(&census->ids, id)) {
-        map_entry(&census->ids, id);
-        *PUSH(&census->machines) = machine_of(instance, census->region);
-    }
-    return 0;
+    AUTO_FREE char *url = oci_list_url(place, "instances", NULL);
+    struct listing listing = { .url = url, .items = "" };
+    return cloud_list_machines(place->cloud, &listing, read_listed, out, err);
 }
 
 int oci_list(struct cloud *c, const char *region, struct machine_list *out, struct err *err)
@@ -62,11 +53,13 @@ int oci_list(struct cloud *c, const char *region, struct machine_list *out, stru
     AUTO_CLEAR(oci_place) struct oci_place place = { 0 };
     if (oci_place_init(&place, c, region, err) < 0)
         return -1;
-    AUTO_CLEAR(census) struct census census = { .region = place.region };
-    if (oci_each(&place, "instances", NULL, add_instance, &census, err) < 0 ||
-        oci_add_addresses(&place, &census.machines, false, err) < 0)
+    AUTO_CLEAR(machine_list) struct machine_list machines = { 0 };
+    if (list_instances(&place, &machines, err) < 0 ||
+        oci_add_addresses(&place, &machines, false, err) < 0)
         return -1;
-    EACH(machine, &census.machines) {
+
+    EACH(machine, &machines) {
+        machine->region = place.region;
         *PUSH(out) = *machine;
         *machine = (struct machine){ 0 };
     }
@@ -77,14 +70,18 @@ int oci_list(struct cloud *c, const char *region, struct machine_list *out, stru
 static int judge_absence(const struct oci_place *place, const char *id, struct err *err)
 {
     struct err absence = *err;
-    AUTO_CLEAR(census) struct census census = { .region = place->region };
-    if (oci_each(place, "instances", NULL, add_instance, &census, err) < 0)
+    AUTO_CLEAR(machine_list) struct machine_list machines = { 0 };
+    if (list_instances(place, &machines, err) < 0)
         return -1;
+
     *err = absence;
-    if (!map_has(&census.ids, id))
-        return -1;
-    err->kind = ERR_DENIED;
-    return err_wrap(err, "the instance is listed, so a permission is missing");
+    EACH(machine, &machines) {
+        if (text_equal(machine->id, id)) {
+            err->kind = ERR_DENIED;
+            return err_wrap(err, "the instance is listed, so a permission is missing");
+        }
+    }
+    return -1;
 }
 
 static int read_instance(const struct oci_place *place, const char *id, json_t **out,

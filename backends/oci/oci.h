@@ -44,7 +44,8 @@ int oci_read(const struct oci_place *place, const char *collection, const char *
 /* ERR_NOT_FOUND only if it is gone, not if it may not be deleted. */
 int oci_delete(const struct oci_place *place, const char *collection, const char *id,
                struct err *err);
-/* `filter` is an escaped query, or NULL. */
+/* In both, `filter` is an escaped query, or NULL. */
+char *oci_list_url(const struct oci_place *place, const char *collection, const char *filter);
 int oci_each(const struct oci_place *place, const char *collection, const char *filter,
              int (*visit)(const json_t *item, void *context, struct err *err), void *context,
              struct err *err);

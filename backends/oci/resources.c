@@ -46,14 +46,19 @@ int oci_delete(const struct oci_place *place, const char *collection, const char
     return oci_is_gone_or_going(item) ? 0 : -1;
 }
 
-int oci_each(const struct oci_place *place, const char *collection, const char *filter,
-             int (*visit)(const json_t *item, void *context, struct err *err), void *context,
-             struct err *err)
+char *oci_list_url(const struct oci_place *place, const char *collection, const char *filter)
 {
     AUTO_FREE char *compartment = url_escape(place->compartment);
     AUTO_FREE char *query = xasprintf("?compartmentId=%s&limit=100%s%s", compartment,
                                       filter ? "&" : "", text_or(filter, ""));
-    AUTO_FREE char *url = oci_item_url(place, collection, NULL, query);
+    return oci_item_url(place, collection, NULL, query);
+}
+
+int oci_each(const struct oci_place *place, const char *collection, const char *filter,
+             int (*visit)(const json_t *item, void *context, struct err *err), void *context,
+             struct err *err)
+{
+    AUTO_FREE char *url = oci_list_url(place, collection, filter);
     /* Every other list is a bare array. */
     const char *items = text_equal(collection, "computeClusters") ? "items" : "";
     return cloud_each(place->cloud, &(struct listing){ .url = url, .items = items }, visit, context,
