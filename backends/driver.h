@@ -54,7 +54,11 @@ struct driver_traits {
     bool ambient_credentials; /* can use the pod's identity */
     bool needs_keys_kept;     /* removing a PART_KEY locks running machines */
     bool runs_on_this_host;   /* needs --enable-local */
-    bool serial_launches;     /* one launch at a time may be without an id, on each account */
+    /*
+     * Launches on one account take turns. One that has driver_state holds the turn for as long as
+     * it has no id or is still launching.
+     */
+    bool serial_launches;
 };
 
 struct driver {

@@ -285,6 +285,7 @@ int backend_sweep(struct controller *ctl, const char *key, struct task_result *r
     if (has_news || sweep.has_failed) {
         queue_backend(ctl, key, 0);
         queue_fleets_in(ctl, backend->object.namespace);
+        queue_clusters_in(ctl, backend->object.namespace);
     }
     return sweep.has_failed ? -1 : 0;
 }

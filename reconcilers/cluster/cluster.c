@@ -159,7 +159,8 @@ static struct place settle_place(struct review *review)
     accounts_in(review->ctl, cluster->object.namespace, &review->accounts);
     if (is_any_account_starting(review))
         return (struct place){ cluster->backend, cluster->region };
-    return colocate_choose(cluster, &review->fleets, &review->accounts, review->ctl->refusals);
+    return colocate_choose(cluster, &review->fleets, &review->accounts, review->ctl->owner,
+                           review->ctl->refusals);
 }
 
 static const struct fleet *first_unready_fleet(const struct review *review)

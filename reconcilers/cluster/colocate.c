@@ -47,7 +47,8 @@ static bool is_better(const struct bid *a, const struct bid *b)
 }
 
 struct place colocate_choose(const struct cluster *cluster, const struct kube_object_list *fleets,
-                             const struct account_list *accounts, struct refusals *refusals)
+                             const struct account_list *accounts, const char *owner,
+                             struct refusals *refusals)
 {
     struct map bids = { 0 };
     int bidders = 0;
@@ -56,6 +57,10 @@ struct place colocate_choose(const struct cluster *cluster, const struct kube_ob
         if (fleet->invalid || fleet->object.deleted_ms || fleet_is_expired(fleet, clock_wall_ms()))
             continue;
         struct offer_search search = { .fleet = fleet, .cluster = cluster, .accounts = accounts };
+        if (fleet_keeps_volumes(fleet)) {
+            search.pin = pin_of_kept_volumes(&search, owner, -1);
+            search.pin.zone = NULL; /* other indexes may be in other zones */
+        }
         AUTO_CLEAR(candidate_list) struct candidate_list list = { 0 };
         candidates_find(&search, &list);
         add_bids(&bids, fleet, &list, refusals);

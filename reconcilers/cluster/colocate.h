@@ -10,7 +10,9 @@ struct place {
 
 /*
  * The place where every Fleet that wants machines has a matching offer, and all of them together
- * cost least. Places where one has lately been refused go last. `refusals` may be NULL.
+ * cost least. A Fleet with kept volumes has offers only where they are. Places where one has lately
+ * been refused go last. `refusals` may be NULL.
  */
 struct place colocate_choose(const struct cluster *cluster, const struct kube_object_list *fleets,
-                             const struct account_list *accounts, struct refusals *refusals);
+                             const struct account_list *accounts, const char *owner,
+                             struct refusals *refusals);

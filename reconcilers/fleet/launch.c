@@ -27,6 +27,21 @@ static bool are_volumes_known(struct pass *pass)
     return are_known;
 }
 
+/* One machine elsewhere would fix the Cluster's place away from the volumes, for good. */
+static bool is_cluster_at_volumes(struct pass *pass)
+{
+    const struct cluster *cluster = pass->membership.cluster;
+    struct pin kept = launch_pin_of_volumes(pass, -1);
+    if (!cluster || !cluster->colocate || !kept.backend || pass->roster.len ||
+        (text_equal(kept.backend, cluster->backend) &&
+         (!kept.region || text_equal(kept.region, cluster->region))))
+        return true;
+    pass_hinder(pass, REASON_CLUSTER_NOT_READY,
+                "its kept volumes are in %s on Backend %s, and Cluster %s is not",
+                text_or(kept.region, "a region"), kept.backend, cluster->object.name);
+    return false;
+}
+
 static int launch_one(struct pass *pass, const struct candidate *candidate, int index)
 {
     struct controller *ctl = pass->ctl;
@@ -98,7 +113,7 @@ int launch_machines(struct pass *pass)
     const struct fleet *fleet = pass->fleet;
     bool keeps_volumes = fleet_keeps_volumes(fleet);
     bool has_place = true;
-    if (keeps_volumes && !are_volumes_known(pass))
+    if (keeps_volumes && !(are_volumes_known(pass) && is_cluster_at_volumes(pass)))
         return 0;
     if (fleet->clustered && placement_prepare(pass, &has_place) < 0)
         return -1;

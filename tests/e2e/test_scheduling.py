@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 import emulators
+from support.kube import manifest
 from support.paths import REPO
 from support.wait import consistently, eventually
 
@@ -205,3 +206,16 @@ def test_a_placement_that_cannot_be_completed_is_released(world, cloud, controll
     world.edit(tags={"credit": "paid"})
     world.ready()
     assert len(cloud.machines()) == 2
+
+
+def test_a_colocated_cluster_returns_to_its_kept_volumes(world, cloud, controller):
+    world.kube.apply(manifest("Cluster", "pool", spec={"regions": ["tor1"]}))
+    volume = {"name": "data", "size": 10, "mountPath": "/data", "reclaimPolicy": "Retain"}
+    world.running(1, cluster="pool", volumes=[volume])
+    world.edit(nodes=0)
+    world.ready()
+    world.edit("pool", "Cluster", regions=None)  # nyc2 would now come first
+    world.ready("pool", "Cluster")
+    world.edit(nodes=2)
+    world.ready()
+    assert [machine.region for machine in cloud.machines()] == ["tor1", "tor1"]

@@ -55,9 +55,9 @@ void manifests_invent(void)
 {
     manifests.backend_count = 1 + chance_below(BACKENDS);
     manifests.fleet_count = 1 + chance_percent(40) + chance_percent(20);
-    for (int i = 0; i < manifests.backend_count; i++)
+    for (int i = 0; i < manifests.backend_count && i < BACKENDS; i++)
         manifests.backends[i] = invent_backend(backend_names[i]);
-    for (int i = 0; i < manifests.fleet_count; i++)
+    for (int i = 0; i < manifests.fleet_count && i < FLEETS; i++)
         manifests.fleets[i] = invent_fleet(fleet_names[i]);
     manifests.cluster =
         manifest_new(CLUSTER_NAME, "spec", json_pack("{s:b}", "colocate", chance_percent(50)));

@@ -24,7 +24,7 @@ static struct place place_of_cluster(const struct forecast *forecast, const stru
         if (other->cluster == course->cluster)
             *PUSH(&fleets) = kube_object_ref(other->fleet);
     }
-    return colocate_choose(course->cluster, &fleets, &course->accounts, NULL);
+    return colocate_choose(course->cluster, &fleets, &course->accounts, forecast->owner, NULL);
 }
 
 static bool pins_equal(const struct pin *a, const struct pin *b)
