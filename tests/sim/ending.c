@@ -141,7 +141,8 @@ static void check_all_or_nothing(void)
     world_run_for(long_ms);
     EACH(at, &estate.vms) {
         const struct vm *vm = *at;
-        bool is_usable = object_is_ready(object_get(KIND_BACKEND, backend_keys[vm->account]));
+        bool is_usable = vm->account < BACKENDS &&
+                         object_is_ready(object_get(KIND_BACKEND, backend_keys[vm->account]));
         if (is_usable && vm_is_live(vm) && vm->created_ms + long_ms < clock_mono_ms() &&
             instance_is_in_partial_group(instance_of_machine(vm->name)))
             oracle_fail("placement", "machine %s, %s, waits for the rest of its group", vm->id,
