@@ -101,7 +101,7 @@ void fleet_memory_notice_ready(struct fleet_memory *memory, int64_t ready_ms)
         return;
     memory->newest_ready_ms = ready_ms;
     release_brake(memory);
-    memory->shortage_rounds = 0;
+    fleet_memory_end_shortage(memory);
 }
 
 void fleet_memory_notice_failure(struct fleet_memory *memory, enum failure failure,

@@ -219,3 +219,16 @@ def test_a_colocated_cluster_returns_to_its_kept_volumes(world, cloud, controlle
     world.edit(nodes=2)
     world.ready()
     assert [machine.region for machine in cloud.machines()] == ["tor1", "tor1"]
+
+
+def test_launches_go_side_by_side_again_once_a_shortage_is_over(world, cloud, controller):
+    cloud.set_stock(0)
+    world.backend()
+    world.fleet(nodes=5)
+    world.reason("NoCapacity")
+    with cloud.lock:
+        cloud.set_stock(None)
+        held = cloud.hold(CREATE, call=2, times=None)
+    eventually(lambda: held.hits == 4, timeout=20)
+    held.release()
+    world.ready()
