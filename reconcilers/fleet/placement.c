@@ -130,6 +130,11 @@ static const char *reason_to_release_members(struct pass *pass)
         return NULL;
     if (ROSTER_COUNT(&pass->roster, is_in_group(pass, m) && is_short(m)))
         return "the place ran short";
+    /* The group itself may be what is wrong, and with no machine in it a new one costs nothing. */
+    if (ROSTER_COUNT(&pass->roster,
+                     is_in_group(pass, m) && m->instance->status.failure == FAILURE_REFUSED) &&
+        !ROSTER_COUNT(&pass->roster, is_in_group(pass, m) && !m->has_failed))
+        return "all its launches were refused";
     if (!is_stuck(pass))
         return NULL;
     pass->memory->needs_whole_group = true;
