@@ -1,6 +1,8 @@
 #include "reconcilers/fate.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+
 #include "reconcilers/crds.h"
 
 int object_is_going(struct controller *ctl, struct kube_ref ref, bool *going, struct err *err)
@@ -52,4 +54,15 @@ int fate_read(struct controller *ctl, const char *fleet_key, const char *control
     else if (controller_uid && !(fleet && text_equal(fleet->object.uid, controller_uid)))
         out->fate = FATE_ABANDON;
     return 0;
+}
+
+bool may_finalize(struct controller *ctl, struct task_result *result)
+{
+    struct err why;
+    bool crds_going;
+    if (controller_may_act(ctl, &why) == 0 ||
+        (crds_are_going(ctl->options.client, &crds_going, &why) == 0 && crds_going))
+        return true;
+    task_again(result, SECOND_MS);
+    return false;
 }

@@ -24,6 +24,13 @@ struct verdict {
 int fate_read(struct controller *ctl, const char *fleet_key, const char *controller_uid,
               struct verdict *out, struct err *err);
 
+/*
+ * To be asked before the caches are read to finish a deleted object. What they lack counts only
+ * while all are live, or once the CRDs are going and they never will be. If not, the task comes
+ * back.
+ */
+bool may_finalize(struct controller *ctl, struct task_result *result);
+
 /* Whether an object is being deleted, or has been, by a fresh read. */
 int object_is_going(struct controller *ctl, struct kube_ref ref, bool *going, struct err *err);
 int namespace_is_going(struct controller *ctl, const char *namespace, bool *going, struct err *err);

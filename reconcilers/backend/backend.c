@@ -14,6 +14,7 @@
 #include "reconcilers/backend/retained.h"
 #include "reconcilers/crds.h"
 #include "reconcilers/custody.h"
+#include "reconcilers/fate.h"
 #include "reconcilers/ledger.h"
 #include "reconcilers/report.h"
 #include "reconcilers/tasks.h"
@@ -302,6 +303,8 @@ int backend_reconcile(struct controller *ctl, const char *key, struct task_resul
         return backend->object.deleted_ms ? 0
                                           : kube_edit_add_finalizer(ctl->backends, &backend->object,
                                                                     FINALIZER, &result->err);
+    if (backend->object.deleted_ms && !may_finalize(ctl, result))
+        return 0;
     if (!has_state(ctl, backend))
         add_state(ctl, backend);
 

@@ -9,6 +9,7 @@
 #include "reconcilers/cluster/colocate.h"
 #include "reconcilers/cluster/membership.h"
 #include "reconcilers/custody.h"
+#include "reconcilers/fate.h"
 #include "reconcilers/ledger.h"
 #include "reconcilers/report.h"
 #include "reconcilers/tasks.h"
@@ -251,6 +252,9 @@ int cluster_reconcile(struct controller *ctl, const char *key, struct task_resul
         return object->deleted_ms
                    ? 0
                    : kube_edit_add_finalizer(ctl->clusters, object, FINALIZER, &result->err);
+
+    if (object->deleted_ms && !may_finalize(ctl, result))
+        return 0;
 
     AUTO_CLEAR(review) struct review review = { .ctl = ctl, .result = result, .cluster = cluster };
     kube_cache_find(ctl->fleets.cache, FLEETS_BY_CLUSTER, key, &review.fleets);

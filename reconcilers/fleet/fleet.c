@@ -5,6 +5,7 @@
 #include "base/minmax.h"
 #include "base/text.h"
 #include "reconcilers/api/names.h"
+#include "reconcilers/fate.h"
 #include "reconcilers/fleet/pass.h"
 #include "reconcilers/notes.h"
 #include "reconcilers/secrets.h"
@@ -266,6 +267,9 @@ int fleet_reconcile(struct controller *ctl, const char *key, struct task_result 
         return fleet->object.deleted_ms
                    ? 0
                    : kube_edit_add_finalizer(ctl->fleets, &fleet->object, FINALIZER, &result->err);
+
+    if (fleet->object.deleted_ms && !may_finalize(ctl, result))
+        return 0;
 
     AUTO_CLEAR(strlist) struct strlist secret_names = { 0 };
     fleet_secret_names(fleet, &secret_names);

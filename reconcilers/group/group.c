@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/backend/account.h"
+#include "reconcilers/fate.h"
 #include "reconcilers/notes.h"
 #include "reconcilers/refusals.h"
 #include "reconcilers/report.h"
@@ -116,7 +117,7 @@ static int remove_from_cloud(struct cloud *c, const struct group *group, bool *i
 static int withdraw(struct controller *ctl, const struct account *account,
                     const struct placement_group *placed, struct task_result *result)
 {
-    if (has_members(ctl, placed))
+    if (!may_finalize(ctl, result) || has_members(ctl, placed))
         return 0;
 
     /* If the cloud cannot be asked, the Backend's sweep finds the group later. It costs nothing. */
