@@ -90,9 +90,9 @@ spec:
                       message: type cannot be changed; make another Backend
                 secretRef:
                   description: >-
-                    The Secret with the account's credentials. White space around a value is dropped.
-                    Left out, the pod's own identity is used, but only in namespaces named by
-                    --ambient-credentials.
+                    The Secret with the account's credentials. Its values are trimmed of white
+                    space. With no Secret the Backend acts as the controller's pod, if --ambient-credentials
+                    allows its namespace.
                   type: object
                   required: [name]
                   properties:
@@ -119,8 +119,8 @@ spec:
                   pattern: ^https?://
                 limits:
                   description: >-
-                    Ceilings over all Fleets on this Backend, at launch prices. Lowering one stops
-                    launches and destroys nothing.
+                    What this Backend's Fleets may hold together, each machine counted at its
+                    launch price. A limit below what already runs only holds back new machines.
                   type: object
                   properties:
                     maxInstances:
@@ -134,8 +134,8 @@ spec:
                       maximum: 1000000
                 pollInterval:
                   description: >-
-                    How often machines are listed at rest. While any is starting or ending, the
-                    shorter of this and a few seconds.
+                    The time between listings of a quiet account. Launches and removals shorten
+                    it to a few seconds at most.
                   type: string
                   maxLength: 64
                   pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$
@@ -148,8 +148,8 @@ spec:
                   maximum: 1000000
                 settleTime:
                   description: >-
-                    How long a new machine may be missing from the cloud's lists. The default
-                    depends on the cloud.
+                    The longest that the cloud may take to list a machine that it has just made.
+                    Each cloud has its own default.
                   type: string
                   maxLength: 64
                   pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$
@@ -170,8 +170,8 @@ spec:
                   default: 1h
                 prices:
                   description: >-
-                    US dollars an hour for each instance type. These win over any other source.
-                    An offer with no known price is never bought.
+                    US dollars an hour for each instance type. They override the cloud's prices
+                    and the catalog's. A type that nothing prices is not rented.
                   type: object
                   maxProperties: 4096
                   additionalProperties:

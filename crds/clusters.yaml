@@ -98,8 +98,8 @@ spec:
                     maxLength: 253
                 colocate:
                   description: >-
-                    Whether all members share one backend and region, one where each has a matching
-                    offer.
+                    Keeps the member Fleets together, in a Backend and region that can supply
+                    every one of them.
                   type: boolean
                   default: true
                 maxHourlyCost:

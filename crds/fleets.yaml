@@ -198,8 +198,8 @@ spec:
                   default: Any
                 interconnect:
                   description: >-
-                    With placement Cluster. Preferred tries offers with EFA, GPUDirect, InfiniBand
-                    or RoCE first; Required tries no others; None sets none up.
+                    Whether a Cluster placement gets a fast fabric (EFA, GPUDirect, InfiniBand
+                    or RoCE): where one is to be had (Preferred), always (Required) or never (None).
                   type: string
                   enum: [Preferred, Required, None]
                   default: Preferred
@@ -238,8 +238,9 @@ spec:
                     maxLength: 16384
                 setup:
                   description: >-
-                    A shell script, run once as root after drivers and disks and before joining.
-                    It sees GPUFLEET_FLEET, GPUFLEET_INDEX and GPUFLEET_NODES.
+                    A script that root runs on each new machine, when its GPU driver and disks
+                    are in place and before it joins. It sees GPUFLEET_FLEET, GPUFLEET_INDEX and
+                    GPUFLEET_NODES.
                   type: string
                   maxLength: 262144
                 env:
@@ -335,8 +336,8 @@ spec:
                         pattern: ^(/[A-Za-z0-9_][-A-Za-z0-9_.]*)+$
                       reclaimPolicy:
                         description: >-
-                          Retain never deletes it, and passes it to the next machine of that index,
-                          which must then be in its zone.
+                          Under Retain the volume outlives its machine. That index's next machine
+                          is rented in the same zone, and gets it.
                         type: string
                         enum: [Delete, Retain]
                         default: Delete
@@ -387,8 +388,8 @@ spec:
                   properties:
                     checks:
                       description: >-
-                        Checks to run over SSH. With none, a machine is ready when it runs, has
-                        an address and has joined its Cluster.
+                        What must pass, over SSH, for a machine to be ready. Without checks it
+                        need only be on, with an address, and joined to any Cluster.
                       type: array
                       maxItems: 3
                       x-kubernetes-list-type: set
@@ -396,15 +397,18 @@ spec:
                         type: string
                         enum: [Setup, GPU, Fabric]
                     bootTimeout:
-                      description: A machine that has never been ready is replaced after this.
+                      description: >-
+                        The time that a new machine has to become ready, before another takes
+                        its place.
                       type: string
                       maxLength: 64
                       pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$
                       default: 20m
                     replaceAfter:
                       description: >-
-                        A machine that was ready is replaced after failing this long, unless more
-                        than a third of the Fleet fails at once. Left out, never.
+                        How long a once-ready machine may fail before another takes its place;
+                        left out, for ever. Repairs wait while several machines fail and they
+                        are over a third of the Fleet.
                       type: string
                       maxLength: 64
                       pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$
@@ -458,19 +462,19 @@ spec:
                   maxLength: 64
                   pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$
                 expiresAt:
-                  description: >-
-                    The time, in RFC 3339, from which the Fleet holds no machines, protected or
-                    not.
+                  description: When to release every machine, even protected ones, in RFC 3339.
                   type: string
                   format: date-time
                 paused:
                   description: >-
-                    Observe, but start and end nothing, unless the Fleet itself is deleted. The
-                    annotation gpufleet.dev/paused: "true" does the same.
+                    Suspends launches and removals, as does the annotation gpufleet.dev/paused:
+                    "true". Status is still kept, and deleting the Fleet still releases its machines.
                   type: boolean
                   default: false
                 deletionPolicy:
-                  description: Retain leaves the machines running when the Fleet is deleted.
+                  description: >-
+                    Whether deleting the Fleet destroys its machines (Delete) or lets them run
+                    on, and bill (Retain).
                   type: string
                   enum: [Delete, Retain]
                   default: Delete
