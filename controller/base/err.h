@@ -1,8 +1,8 @@
 /*
- * Errors with context.
+ * Why something failed: a kind for the caller to act on, and a text for a person.
  *
- * A function that can fail returns 0 or -1, takes `struct err *` last and writes its outputs only
- * on success. Callers branch on the kind; people read the text.
+ * The last parameter of a fallible function is a `struct err *`. It returns 0, or else fills that
+ * in, leaves its other outputs as they were and returns -1.
  */
 #pragma once
 
