@@ -302,9 +302,13 @@ static bool may_postdate_list(const struct slot *slot, const struct kube_feed *f
     return slot->written_in >= feed->list_epoch;
 }
 
+/* After a restore etcd gives out its versions again, so one may stand for two different edits. */
 static bool holds_exactly(const struct slot *slot, const json_t *json)
 {
-    return !slot->gone && slot->object->version == kube_version_of(json) && has_uid_of(slot, json);
+    const struct kube_object *held = slot->object;
+    return !slot->gone && held->version == kube_version_of(json) && has_uid_of(slot, json) &&
+           held->generation == json_int_at(json, "metadata.generation", 0) &&
+           !held->deleted_ms == !json_at(json, "metadata.deletionTimestamp");
 }
 
 void kube_feed_listed(struct kube_feed *feed, const json_t *json)

@@ -250,6 +250,25 @@ static void a_list_undoes_what_a_restore_undid(void **unused)
     kube_cache_free(cache);
 }
 
+static void a_version_that_is_given_out_again_hides_no_edit(void **unused)
+{
+    (void)unused;
+    struct kube_cache *cache = kube_cache_new(&kind, NULL, NULL);
+    struct kube_feed *feed = kube_cache_feed(cache, NULL);
+    json_auto_t *json = json_of((struct state){ 0, 1, 7 });
+    for (int generation = 1; generation <= 2; generation++) {
+        json_object_set_new(json_object_get(json, "metadata"), "generation",
+                            json_integer(generation));
+        kube_feed_begin_list(feed);
+        kube_feed_listed(feed, json);
+        kube_feed_end_list(feed, 7);
+        struct kube_object *object = kube_cache_get(cache, "a/0");
+        assert_int_equal(object->generation, generation);
+        kube_object_unref(object);
+    }
+    kube_cache_free(cache);
+}
+
 static void feeds_keep_to_their_namespaces(void **unused)
 {
     (void)unused;
@@ -294,6 +313,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(never_goes_back_and_converges),
         cmocka_unit_test(a_list_undoes_what_a_restore_undid),
+        cmocka_unit_test(a_version_that_is_given_out_again_hides_no_edit),
         cmocka_unit_test(feeds_keep_to_their_namespaces),
         cmocka_unit_test(decodes_each_version_once),
     };
