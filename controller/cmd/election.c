@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,6 +9,7 @@
 #include "base/encode.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/minmax.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "kube/lease.h"
@@ -30,7 +30,8 @@ struct election {
     struct err trouble; /* of the last attempt; ERR_NONE if it went well */
 };
 
-char *election_lease_name(const struct strlist *watched)
+/* To free. The order of the namespaces does not matter. */
+static char *lease_name(const struct strlist *watched)
 {
     if (watched->len == 0)
         return xstrdup("gpufleet");
@@ -93,7 +94,7 @@ static void *compete(void *context)
         }
         role = announce(election, worked, role);
         bool secure = worked && kube_lease_is_held(election->lease);
-        rest_ms = secure ? renewal_ms : MIN(renewal_ms, SECOND_MS);
+        rest_ms = secure ? renewal_ms : min64(renewal_ms, SECOND_MS);
     }
     kube_lease_release(election->lease);
     latch_raise(&election->finished);
@@ -118,7 +119,7 @@ int election_start(const struct election_options *options, struct election **out
     struct election *election = xmalloc(sizeof(*election));
     *election = (struct election){
         .options = *options,
-        .name = election_lease_name(options->watched),
+        .name = lease_name(options->watched),
         .identity = new_identity(),
         .trouble = { .kind = ERR_RETRY, .text = "the API server has not answered about the Lease" },
     };

@@ -14,9 +14,6 @@ struct election_options {
     void (*on_lost)(void); /* called on the election's thread */
 };
 
-/* To free. The order of the namespaces does not matter. */
-char *election_lease_name(const struct strlist *watched);
-
 /* Sends nothing until election_enter, so that a process that cannot work never holds the Lease. */
 int election_start(const struct election_options *options, struct election **out, struct err *err);
 /* Begins to compete, if it has not yet. Fails while the Lease cannot be read or written. */

@@ -6,6 +6,9 @@
 #include "backends/startup/plan.h"
 #include "reconcilers/api/fields.h"
 
+/* The CRD's bound on `nodes`. */
+#define FLEET_MOST_NODES 5000
+
 /* A duration that is not set. */
 #define NEVER_MS INT64_C(-1)
 

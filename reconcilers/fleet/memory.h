@@ -4,7 +4,7 @@
 #include "reconcilers/backend/account.h"
 #include "reconcilers/fleet/schedule.h"
 
-/* After this many failures in a row a Fleet is LaunchFailing, and tries one machine at a time. */
+/* The run of failed launches that puts the brake on: LaunchFailing, and single launches. */
 #define BRAKE_FAILURES 3
 
 struct fleet_memory {

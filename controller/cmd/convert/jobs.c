@@ -6,8 +6,7 @@
 #include "backends/offers/range.h"
 #include "base/duration.h"
 #include "base/text.h"
-
-#define MOST_NODES 5000
+#include "reconcilers/api/fleet.h"
 
 /* Leaves *out alone if the key is absent. */
 static bool read_count(const json_t *mapping, const char *key, int64_t *out)
@@ -42,8 +41,8 @@ void convert_nodes(struct conversion *c, const char *path, json_t *value)
                           "with 0 <= min <= target <= max");
         return;
     }
-    if (target > MOST_NODES)
-        conversion_refuse(c, path, "a Fleet holds at most %d machines", MOST_NODES);
+    if (target > FLEET_MOST_NODES)
+        conversion_refuse(c, path, "a Fleet holds at most %d machines", FLEET_MOST_NODES);
     if (range.min != range.max)
         conversion_warn(c, path,
                         "no jobs grow or shrink a Fleet within %s, so it stays at %" PRId64

@@ -10,8 +10,6 @@
 #include "reconcilers/api/group.h"
 #include "reconcilers/api/instance.h"
 
-#define MOST_NODES 5000
-
 static int read_namespace(struct kube_client *client, const char *namespace, struct estate *estate,
                           struct err *err)
 {
@@ -47,7 +45,7 @@ static const char *fault_of(const struct kube_object *object)
     const struct fleet *fleet = (const struct fleet *)object;
     const json_t *nodes = json_at(fleet->spec, "nodes");
     if (nodes && (!json_is_integer(nodes) || json_integer_value(nodes) < 0 ||
-                  json_integer_value(nodes) > MOST_NODES))
+                  json_integer_value(nodes) > FLEET_MOST_NODES))
         return "nodes: must be a whole number from 0 to 5000";
     return fleet->invalid;
 }
