@@ -6,11 +6,11 @@
 #include "base/clock.h"
 #include "base/duration.h"
 #include "base/text.h"
-#include "cmd/parallel.h"
 #include "cmd/warn.h"
 #include "http/http.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/backend/connection.h"
+#include "runtime/parallel.h"
 #include "runtime/thread.h"
 #include "runtime/wait.h"
 
@@ -153,7 +153,8 @@ static void ask_all(struct question *questions, size_t count, struct deadline *d
     pthread_t timer;
     struct err ignored;
     bool is_timed = thread_start(&timer, "deadline", enforce, deadline, &ignored) == 0;
-    parallel_each(questions, count, sizeof(*questions), ask);
+    parallel_each(&(struct parallel_work){
+        .items = questions, .count = count, .item_size = sizeof(*questions), .run = ask });
     latch_raise(&deadline->done);
     if (is_timed)
         pthread_join(timer, NULL);

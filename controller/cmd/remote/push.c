@@ -6,8 +6,8 @@
 #include "base/encode.h"
 #include "base/text.h"
 #include "cmd/keyring.h"
-#include "cmd/parallel.h"
 #include "cmd/remote/route.h"
+#include "runtime/parallel.h"
 
 struct delivery {
     const struct instance *instance;
@@ -107,7 +107,10 @@ int push_files(struct kube_client *client, const struct kube_object_list *instan
     }
     /* A machine that hangs up is one failure, not the end of the command. */
     signal(SIGPIPE, SIG_IGN);
-    parallel_each(deliveries.items, deliveries.len, sizeof(*deliveries.items), deliver);
+    parallel_each(&(struct parallel_work){ .items = deliveries.items,
+                                           .count = deliveries.len,
+                                           .item_size = sizeof(*deliveries.items),
+                                           .run = deliver });
 
     *results = json_array();
     EACH(delivery, &deliveries)
