@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backends/local/child.h"
 #include "backends/local/home.h"
 #include "backends/offers/gpu.h"
+#include "base/child.h"
 #include "base/text.h"
 
 static int count_cpus(void)

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "backends/local/child.h"
 #include "backends/local/home.h"
 #include "backends/redact.h"
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "backends/local/child.h"
+#include "base/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,16 +10,14 @@
 
 #include "base/clock.h"
 
-/* nvidia-smi takes seconds to wake each GPU when no persistence daemon runs. */
-#define OUTPUT_TIMEOUT_MS (30 * SECOND_MS)
-
 /* Returns 0 or an errno value. */
 static int spawn(const struct child *child, int output_fd, pid_t *pid)
 {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, output_fd, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, output_fd, STDERR_FILENO);
+    if (!child->shares_stderr)
+        posix_spawn_file_actions_adddup2(&files, output_fd, STDERR_FILENO);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
     if (child->directory)
@@ -44,8 +42,8 @@ static int spawn(const struct child *child, int output_fd, pid_t *pid)
 
 static bool read_until_closed(int fd, struct buf *output)
 {
-    int64_t deadline_ms = clock_mono_ms() + OUTPUT_TIMEOUT_MS;
-    for (int64_t left_ms; (left_ms = deadline_ms - clock_mono_ms()) > 0;) {
+    int64_t deadline_ms = clock_mono_ms() + CHILD_TIMEOUT_S * SECOND_MS;
+    for (int64_t left_ms; (left_ms = deadline_ms - clock_mono_ms()) > 0 && !output->overflowed;) {
         if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)left_ms) <= 0)
             continue;
         char chunk[4096];
@@ -54,6 +52,7 @@ static bool read_until_closed(int fd, struct buf *output)
             return true;
         if (len > 0)
             buf_add(output, chunk, (size_t)len);
+        explicit_bzero(chunk, sizeof(chunk)); /* it may be a credential */
     }
     return false;
 }
@@ -77,7 +76,10 @@ int child_start(const struct child *child, pid_t *pid, struct buf *output, struc
     if (!closed) {
         kill(started, SIGKILL);
         waitpid(started, NULL, 0);
-        return err_set(err, ERR_UNKNOWN, "%s did not answer in time", child->argv[0]);
+        if (output->overflowed)
+            return err_set(err, ERR_UNKNOWN, "%s printed too much", child->argv[0]);
+        return err_set(err, ERR_UNKNOWN, "%s did not answer in %d s", child->argv[0],
+                       CHILD_TIMEOUT_S);
     }
     *pid = started;
     return 0;
