@@ -29,6 +29,17 @@ def test_the_nvidia_driver_fits_the_machine(machine, box, system, arch, plan, re
     assert not box.calls("systemctl reboot")
 
 
+def test_contrib_is_added_to_debians_own_sources(machine, box):
+    lines, stanzas = "/etc/apt/sources.list", "/etc/apt/sources.list.d/debian.sources"
+    box.write("/etc/os-release", DEBIAN)
+    box.write(lines, "deb http://a.test bookworm main\ndeb http://b.test bookworm contrib main\n")
+    box.write(stanzas, "Types: deb\nComponents: main non-free-firmware\n")
+    assert machine.launch({"hardware": H100}) == "done", machine.failure
+    assert box.read(lines) == \
+        "deb http://a.test bookworm main contrib\ndeb http://b.test bookworm contrib main\n"
+    assert box.read(stanzas) == "Types: deb\nComponents: main contrib non-free-firmware\n"
+
+
 def test_an_image_that_works_gets_nothing(machine, box):
     box.stand_in("nvidia-smi", "true")
     box.stand_in("nvidia-ctk", "true")

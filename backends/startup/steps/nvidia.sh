@@ -16,6 +16,16 @@ add_cuda_source() {
   fi
 }
 
+# On the image's own sources: its mirror may be the only one in reach, and apt refuses a second
+# entry for a mirror if their Signed-By differ.
+enable_contrib() {
+  local file
+  for file in /etc/apt/sources.list /etc/apt/sources.list.d/debian.sources; do
+    [[ -f $file ]] || continue
+    sed -Ei '/ contrib\b/!s/^((deb|Components:)[^#]* main)\b/\1 contrib/' "$file"
+  done
+}
+
 install_nvidia_driver() {
   # 580 is the last branch to drive every GPU from Maxwell on.
   local branch=${driver_branch:-580} package=cuda-drivers suffix=
@@ -25,10 +35,7 @@ install_nvidia_driver() {
   fi
   install_kernel_headers
   add_cuda_source
-  if [[ $(os_release ID) == debian ]]; then
-    echo "deb http://deb.debian.org/debian $(os_release VERSION_CODENAME) contrib" \
-      >/etc/apt/sources.list.d/gpufleet-contrib.list
-  fi
+  [[ $(os_release ID) != debian ]] || enable_contrib
   if [[ $branch -ge 580 ]]; then
     install_packages "nvidia-driver-pinning-$branch"
   elif [[ $(os_release ID) == ubuntu ]]; then
