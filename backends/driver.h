@@ -1,7 +1,7 @@
 /*
  * What the controller asks of a cloud.
  *
- * A driver turns its cloud's replies into error kinds and knows nothing of Kubernetes. Its
+ * Kubernetes is hidden from a driver, and the cloud's error codes from its caller. A driver's
  * functions run on many threads at once. They wait for replies, never for operations: a launch or a
  * removal is a series of steps, and the process may die between or within any of them.
  *
@@ -113,7 +113,7 @@ struct driver {
      */
     int (*create)(struct cloud *c, const struct launch *launch, struct machine *machine,
                   struct err *err);
-    /* Refreshes a machine by its id. ERR_NOT_FOUND only when the cloud said so of that id. */
+    /* Reads a machine again. ERR_NOT_FOUND takes the cloud's own word that this id is gone. */
     int (*get)(struct cloud *c, struct machine *machine, struct err *err);
     /*
      * Takes the next step of a removal, and is repeated until ERR_NOT_FOUND: the machine and all

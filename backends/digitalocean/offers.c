@@ -1,4 +1,4 @@
-/* An offer is a size in one of its regions. */
+/* Droplet sizes as offers, one for each region that sells the size. */
 #include "backends/digitalocean/digitalocean.h"
 
 #include "backends/offers/gpu.h"
