@@ -21,6 +21,7 @@ struct kube_feed {
     uint64_t list_epoch;
     _Atomic uint64_t version;
     atomic_bool synced, connected, rewound;
+    atomic_bool was_cut; /* since its last list */
 };
 
 struct kube_cache {
@@ -293,6 +294,7 @@ void kube_feed_begin_list(struct kube_feed *feed)
 {
     LOCK(&feed->cache->writing);
     feed->list_epoch = ++feed->cache->epoch;
+    feed->was_cut = feed->was_cut || feed->rewound;
     feed->rewound = false;
 }
 
@@ -302,13 +304,11 @@ static bool may_postdate_list(const struct slot *slot, const struct kube_feed *f
     return slot->written_in >= feed->list_epoch;
 }
 
-/* After a restore etcd gives out its versions again, so one may stand for two different edits. */
-static bool holds_exactly(const struct slot *slot, const json_t *json)
+/* A feed that was cut off may have missed a restore, after which etcd reuses its versions. */
+static bool holds_exactly(const struct kube_feed *feed, const struct slot *slot, const json_t *json)
 {
-    const struct kube_object *held = slot->object;
-    return !slot->gone && held->version == kube_version_of(json) && has_uid_of(slot, json) &&
-           held->generation == json_int_at(json, "metadata.generation", 0) &&
-           !held->deleted_ms == !json_at(json, "metadata.deletionTimestamp");
+    return !feed->was_cut && !slot->gone && slot->object->version == kube_version_of(json) &&
+           has_uid_of(slot, json);
 }
 
 void kube_feed_listed(struct kube_feed *feed, const json_t *json)
@@ -318,7 +318,8 @@ void kube_feed_listed(struct kube_feed *feed, const json_t *json)
         return;
     LOCK(&feed->cache->writing);
     struct slot *slot = map_get(&feed->cache->slots, key);
-    if (!slot || (may_postdate_list(slot, feed) ? is_news(slot, json) : !holds_exactly(slot, json)))
+    if (!slot ||
+        (may_postdate_list(slot, feed) ? is_news(slot, json) : !holds_exactly(feed, slot, json)))
         slot = store(feed->cache, json);
     slot->listed_in = feed->list_epoch;
 }
@@ -326,6 +327,7 @@ void kube_feed_listed(struct kube_feed *feed, const json_t *json)
 void kube_feed_end_list(struct kube_feed *feed, uint64_t version)
 {
     LOCK(&feed->cache->writing);
+    feed->was_cut = false;
     MAP_EACH(entry, &feed->cache->slots) {
         struct slot *slot = entry->value;
         bool made_since = may_postdate_list(slot, feed) && slot->object->version > version;
@@ -352,6 +354,8 @@ void kube_feed_event(struct kube_feed *feed, const char *type, const json_t *jso
 
 void kube_feed_set_connected(struct kube_feed *feed, bool connected)
 {
+    if (feed->connected && !connected)
+        feed->was_cut = true;
     feed->connected = connected;
 }
 

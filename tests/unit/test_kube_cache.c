@@ -262,6 +262,8 @@ static void a_version_that_is_given_out_again_hides_no_edit(void **unused)
         kube_feed_begin_list(feed);
         kube_feed_listed(feed, json);
         kube_feed_end_list(feed, 7);
+        kube_feed_set_connected(feed, true);
+        kube_feed_set_connected(feed, false);
         struct kube_object *object = kube_cache_get(cache, "a/0");
         assert_int_equal(object->generation, generation);
         kube_object_unref(object);
