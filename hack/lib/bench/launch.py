@@ -72,11 +72,17 @@ def latency(rounds: int) -> None:
         row("Apply to create, over its floor", ratio, "times", 2)
 
 
+def plane_cpu(plane: ControlPlane) -> float:
+    programs = "kube-apiserver", "etcd", "kube-controller-manager"
+    return sum(cpu_seconds(plane.pid_of(program)) for program in programs)
+
+
 def launch_once(plane: ControlPlane, samples: Dict[str, List[float]]) -> None:
     apiserver = plane.pid_of("kube-apiserver")
     with Rig(plane) as rig:
         writes, calls = api_writes(plane), rig.cloud.call_count
         ours, theirs = cpu_seconds(rig.pid), cpu_seconds(apiserver)
+        whole_plane, emulator = plane_cpu(plane), time.process_time()
         began = time.perf_counter()
         rig.create_fleet("train", MACHINES)
         rig.wait_ready("train", every=0.1)
@@ -84,12 +90,16 @@ def launch_once(plane: ControlPlane, samples: Dict[str, List[float]]) -> None:
 
         samples["cpu"].append(cpu_seconds(rig.pid) - ours)
         samples["cpu share"].append(samples["cpu"][-1] / (cpu_seconds(apiserver) - theirs))
+        samples["plane cpu"].append(plane_cpu(plane) - whole_plane)
+        samples["emulator cpu"].append(time.process_time() - emulator)
         samples["calls"].append(rig.cloud.call_count - calls)
         time.sleep(1.5)  # for the last status and Event
         samples["writes"].append((api_writes(plane) - writes) / MACHINES)
         samples["memory"].append(memory_mb(rig.pid, "VmHWM"))
         model = rig.kube.get("Instance", "train-0")
+    whole_plane = plane_cpu(plane)
     samples["floor"].append(launch_floor(plane, model))
+    samples["floor cpu"].append(plane_cpu(plane) - whole_plane)
     samples["ratio"].append(samples["time"][-1] / samples["floor"][-1])
 
 
@@ -105,4 +115,7 @@ def launch(rounds: int) -> None:
     row("Cloud calls for 1,000 launches", samples["calls"], "", 1200)
     row("Controller CPU for 1,000 launches", samples["cpu"], "s")
     row("The same, as a share of the API server's", samples["cpu share"], "", 0.25)
+    row("Emulator CPU in that run", samples["emulator cpu"], "s")
+    row("Control plane CPU in that run", samples["plane cpu"], "s")
+    row("Control plane CPU in the floor", samples["floor cpu"], "s")
     row("Memory, peak with 1,000 machines", samples["memory"], "MB", 32)
