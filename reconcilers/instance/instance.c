@@ -150,7 +150,7 @@ static int gather_facts(struct run *run, struct facts *facts, struct offer *offe
                    ? read_verdict(run, &facts->verdict)
                    : 0;
 
-    if (facts->is_paused || !facts->has_cloud)
+    if (facts->is_paused || !facts->has_cloud || !run->fleet || run->fleet->invalid)
         run->attempt->resumed_ms = NEVER_MS;
     else if (attempt->resumed_ms == NEVER_MS)
         run->attempt->resumed_ms = clock_mono_ms();

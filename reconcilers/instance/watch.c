@@ -9,7 +9,7 @@
 /* A machine that is slow to start is asked about, since a list may not show that it has failed. */
 #define FIRST_QUESTION_POLLS 3
 #define SOONEST_QUESTION_MS (5 * SECOND_MS)
-/* After a restart, a restore or a pause, a launch gets time for its steps, checks and surveys. */
+/* After a restart, a pause or an adoption, a launch gets time for its steps, checks and surveys. */
 #define RESUMED_GRACE_MS MINUTE_MS
 
 static const struct sighting *sighting_of(const struct run *run)
