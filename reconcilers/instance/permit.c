@@ -38,13 +38,31 @@ static bool find_offer(const struct run *run, struct offer *out)
     return false;
 }
 
-static bool is_index_held_by_another_attempt(const struct run *run)
+static bool holds_another_attempt(const struct run *run, const struct account *account)
 {
-    struct sightings machines = inventory_of_fleet(run->account.inventory, run->fleet->hashes);
+    struct sightings machines = inventory_of_fleet(account->inventory, run->fleet->hashes);
     EACH(sighting, &machines)
         if (sighting->index == run->instance->index && sighting_is_stray(run->ctl, sighting))
             return true;
     return false;
+}
+
+/* The attempt that took the place of a restored Instance may have gone to any Backend. */
+static enum permit check_index(struct run *run)
+{
+    AUTO_CLEAR(account_list) struct account_list accounts = { 0 };
+    accounts_in(run->ctl, run->instance->object.namespace, &accounts);
+    bool is_searched = true;
+    EACH(account, &accounts) {
+        if (holds_another_attempt(run, account))
+            return PERMIT_NEVER;
+        is_searched &=
+            !account->is_starting && !account_expects_stray(run->ctl, account, run->fleet->hashes);
+    }
+    if (is_searched)
+        return PERMIT_GO;
+    task_again(run->result, SECOND_MS);
+    return wait_for(run, REASON_PROVISIONING, "the Backends to be searched for lost machines");
 }
 
 static bool is_fleet_overfull(const struct run *run)
@@ -123,9 +141,11 @@ enum permit permit_launch(struct run *run, enum presence presence, struct offer 
         task_again(run->result, 2 * SECOND_MS);
         return wait_for(run, REASON_CLUSTER_NOT_READY, "its Cluster to be ready");
     }
-    if (is_fresh ? !demand_accepts(&fleet->demand, offer)
-                 : !find_offer(run, offer) || is_index_held_by_another_attempt(run))
+    if (is_fresh ? !demand_accepts(&fleet->demand, offer) : !find_offer(run, offer))
         return PERMIT_NEVER;
+    enum permit by_index = is_fresh ? PERMIT_GO : check_index(run);
+    if (by_index != PERMIT_GO)
+        return by_index;
     if ((!is_fresh && is_fleet_overfull(run)) ||
         parts_are_being_removed(run->ctl, run->account.backend, fleet->hashes)) {
         task_again(run->result, SECOND_MS);
