@@ -59,6 +59,14 @@ void note_left_nothing(struct controller *ctl, const struct instance *instance)
         stored->note.left_nothing = true;
 }
 
+void note_vacant(struct controller *ctl, const struct instance *instance, bool is_vacant)
+{
+    LOCK(&ctl->mutex);
+    struct stored_note *stored = note_to_edit(ctl, instance);
+    if (stored)
+        stored->note.is_vacant = is_vacant;
+}
+
 void note_sentence(struct controller *ctl, const struct instance *instance, enum sentence sentence)
 {
     LOCK(&ctl->mutex);

@@ -24,6 +24,7 @@ struct note {
     struct offer offer; /* with made_ms: the whole offer that was chosen */
     bool has_sent;      /* some call for it may have changed the cloud */
     bool left_nothing;  /* everything that was made for it is confirmed gone */
+    bool is_vacant;     /* it has no machine, none on its way, and no owner to ask for one */
     enum sentence sentence;
     enum health health;
     int64_t failing_at_ms; /* when the last look began, if it showed the machine to fail; else 0 */
@@ -35,6 +36,7 @@ struct note note_get(struct controller *ctl, const struct instance *instance);
 void note_made(struct controller *ctl, const char *machine_name, const struct offer *offer);
 void note_sent(struct controller *ctl, const struct instance *instance, bool has_sent);
 void note_left_nothing(struct controller *ctl, const struct instance *instance);
+void note_vacant(struct controller *ctl, const struct instance *instance, bool is_vacant);
 void note_sentence(struct controller *ctl, const struct instance *instance, enum sentence sentence);
 void note_failing(struct controller *ctl, const struct instance *instance, int64_t at_ms);
 /* Returns whether that is news. A NULL host key leaves the one that was noted. */

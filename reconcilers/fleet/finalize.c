@@ -35,6 +35,19 @@ static bool is_unrecorded_survivor(const struct pass *pass, const struct member 
            !retained_anywhere(pass->ctl, member->instance->machine_name);
 }
 
+/* Such an Instance still needs the Fleet: to read its policy, or to have a machine recorded. */
+static bool is_unsettled_survivor(const struct pass *pass, const struct member *member)
+{
+    const struct instance *instance = member->instance;
+    if (!pass->fleet->retains || instance->object.controller_uid)
+        return false;
+    if (member->is_ending)
+        return instance->status.phase != PHASE_TERMINATING;
+    const struct account *account = account_list_find(&pass->accounts, instance->backend_key);
+    return !member->is_rented && account && account->cloud &&
+           !note_get(pass->ctl, instance).is_vacant;
+}
+
 /* One write for each Backend, rather than one for each machine. */
 static int record_retained(struct pass *pass, const struct account *account)
 {
@@ -116,7 +129,7 @@ static int settle_machines(struct pass *pass, bool *is_done)
     EACH(account, &pass->accounts)
         has_work |= has_strays(pass, account) ||
                     (!controlled && account_expects_stray(pass->ctl, account, fleet->hashes));
-    *is_done = controlled == 0;
+    *is_done = controlled == 0 && ROSTER_COUNT(&pass->roster, is_unsettled_survivor(pass, m)) == 0;
     if (!has_work)
         return 0;
 

@@ -228,12 +228,23 @@ static bool may_act_now(struct run *run)
     return false;
 }
 
+/* A Fleet that has disowned it may be waiting to learn whether there is a machine to retain. */
+static void tell_vacancy(const struct run *run, enum presence presence)
+{
+    bool is_vacant = presence == PRESENCE_ABSENT && !run->instance->object.controller_uid;
+    if (is_vacant == run->note.is_vacant)
+        return;
+    note_vacant(run->ctl, run->instance, is_vacant);
+    queue_fleet(run->ctl, run->instance->fleet_key, 0);
+}
+
 static int advance(struct run *run)
 {
     struct facts facts;
     struct offer offer;
     if (gather_facts(run, &facts, &offer) < 0)
         return -1;
+    tell_vacancy(run, facts.presence);
 
     switch (instance_next_step(&facts)) {
     case STEP_WAIT:
