@@ -1,10 +1,10 @@
 #include "base/money.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/text.h"
 
 #define MICROS_PER_DOLLAR 1000000
 
@@ -41,9 +41,13 @@ struct money_text money_format(int64_t micros)
     struct money_text out = { "unknown" };
     if (micros < 0)
         return out;
-    int len = snprintf(out.text, sizeof(out.text), "$%" PRId64 ".%06" PRId64,
-                       micros / MICROS_PER_DOLLAR, micros % MICROS_PER_DOLLAR);
-    for (int spare = 4; spare > 0 && out.text[len - 1] == '0'; spare--)
-        out.text[--len] = '\0';
+    out.text[0] = '$';
+    char *point = text_put_number(out.text + 1, (uint64_t)micros / MICROS_PER_DOLLAR, "");
+    /* A leading 1 keeps the fraction's zeros, and then gives way to the point. */
+    char *end =
+        text_put_number(point, MICROS_PER_DOLLAR + (uint64_t)micros % MICROS_PER_DOLLAR, "");
+    *point = '.';
+    while (end > point + 3 && end[-1] == '0')
+        *--end = '\0';
     return out;
 }

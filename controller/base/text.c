@@ -65,13 +65,11 @@ char *text_trimmed(const char *text)
     return xstrndup(text, len);
 }
 
-/* The length of the well-formed UTF-8 sequence at `at`, or 0. */
+/* The length of the well-formed multibyte sequence at `at`, or 0. */
 static size_t sequence_len(const unsigned char *at)
 {
     static const uint32_t shortest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
 
-    if (*at < 0x80)
-        return 1;
     if (*at < 0xC0 || *at >= 0xF8)
         return 0;
     size_t len = *at >= 0xF0 ? 4 : *at >= 0xE0 ? 3 : 2;
@@ -88,8 +86,8 @@ static size_t sequence_len(const unsigned char *at)
 void text_make_printable(char *text)
 {
     for (unsigned char *at = (unsigned char *)text; *at;) {
-        size_t len = sequence_len(at);
-        if (len == 0 || iscntrl(*at))
+        size_t len = *at < 0x80 ? 1 : sequence_len(at);
+        if (len == 0 || *at < ' ' || *at == 0x7F)
             *at = isspace(*at) ? ' ' : '?';
         at += len ? len : 1;
     }
@@ -106,6 +104,16 @@ bool text_to_int(const char *text, int64_t *out)
         return false;
     *out = value;
     return true;
+}
+
+char *text_put_number(char *out, uint64_t number, const char *suffix)
+{
+    size_t digits = 1;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        digits++;
+    for (size_t at = digits; at-- > 0; number /= 10)
+        out[at] = (char)('0' + number % 10);
+    return stpcpy(out + digits, suffix);
 }
 
 const char *text_intern(const char *text)

@@ -27,6 +27,12 @@ void text_make_printable(char *text);
 /* Reads a whole decimal integer, and nothing else. */
 bool text_to_int(const char *text, int64_t *out);
 
+/*
+ * Writes up to 20 digits, the suffix and a NUL, and returns the address of that NUL. It is for
+ * tables of thousands of rows, where printf would take most of the time.
+ */
+char *text_put_number(char *out, uint64_t number, const char *suffix);
+
 /* The one shared, immortal copy of a word from a small vocabulary, such as a region. Thread-safe.
  */
 const char *text_intern(const char *text);

@@ -87,12 +87,12 @@ static void add_row(struct table *table, const struct match *match)
 {
     const struct offer *offer = match->offer;
     const struct hardware *hardware = &offer->hardware;
-    char cpus[24], memory[24];
-    snprintf(cpus, sizeof(cpus), "%d%s", hardware->cpus, hardware->arch == ARCH_ARM ? " arm" : "");
+    char cpus[32], memory[32];
+    text_put_number(cpus, (uint64_t)hardware->cpus, hardware->arch == ARCH_ARM ? " arm" : "");
     if (hardware->memory_mib < 4096 && hardware->memory_mib % 1024)
-        snprintf(memory, sizeof(memory), "%dMB", (int)hardware->memory_mib);
+        text_put_number(memory, (uint64_t)hardware->memory_mib, "MB");
     else
-        snprintf(memory, sizeof(memory), "%dGB", (int)((hardware->memory_mib + 512) / 1024));
+        text_put_number(memory, (uint64_t)(hardware->memory_mib + 512) / 1024, "GB");
 
     AUTO_CLEAR(strlist) struct strlist remarks = { 0 };
     offer_view_remarks(offer, &remarks);
