@@ -113,6 +113,14 @@ void note_forget(struct controller *ctl, const char *machine_name)
     note_free(map_remove(&ctl->notes, machine_name));
 }
 
+void note_forget_launch(struct controller *ctl, const struct instance *instance)
+{
+    LOCK(&ctl->mutex);
+    const struct stored_note *stored = map_get(&ctl->notes, instance->machine_name);
+    if (stored && stored->note.sentence == SENTENCE_NONE && stored->note.health == HEALTH_UNASKED)
+        note_free(map_remove(&ctl->notes, instance->machine_name));
+}
+
 void note_free(void *note)
 {
     struct stored_note *stored = note;

@@ -45,6 +45,8 @@ bool note_health(struct controller *ctl, const struct instance *instance, enum h
 /* Each is set to a string to free, or NULL. */
 void note_get_health(struct controller *ctl, const struct instance *instance, char **output,
                      char **host_key);
+/* Forgets a note that tells of nothing but the launch. */
+void note_forget_launch(struct controller *ctl, const struct instance *instance);
 void note_forget(struct controller *ctl, const char *machine_name);
 void note_free(void *note);
 

@@ -278,6 +278,19 @@ static int advance(struct run *run)
     return write_status(run->ctl, run->instance, &run->status, &run->result->err);
 }
 
+/* The Instance and the listing then say all that the attempt and the note do. */
+static bool is_at_rest(const struct run *run)
+{
+    const struct instance *instance = run->instance;
+    const struct attempt *attempt = run->attempt;
+    const struct sighting *sighting =
+        inventory_find(run->account.inventory, instance->machine_name, attempt->machine.id);
+    return instance->status.phase == PHASE_READY && !instance->object.deleted_ms &&
+           !instance->cluster_key && instance_status_equal(&run->status, &instance->status) &&
+           !attempt->failure && !attempt->tries && sighting && !sighting->missing &&
+           sighting->seen_ms >= attempt->observed_ms;
+}
+
 int instance_reconcile(struct controller *ctl, const char *key, struct task_result *result)
 {
     AUTO(instance) struct instance *instance = kube_cache_get(ctl->instances.cache, key);
@@ -305,5 +318,11 @@ int instance_reconcile(struct controller *ctl, const char *key, struct task_resu
         .status = instance_status_copy(&instance->status),
         .result = result,
     };
-    return advance(&run);
+    if (advance(&run) < 0)
+        return -1;
+    if (is_at_rest(&run)) {
+        attempt_forget(ctl, key);
+        note_forget_launch(ctl, instance);
+    }
+    return 0;
 }
