@@ -90,6 +90,8 @@ def scale(rounds: int, plot_file: Optional[Path]) -> None:
             64)
         row("Launching 10,000", last.seconds, "s")
         row("The same, over launching 1,000", last.seconds / first.seconds, "times", 10)
+        row("The controller's CPU for 10,000, over 1,000", last.cpu_seconds / first.cpu_seconds,
+            "times", 10)
         row("Memory with 10,000, over 1,000", last.memory_mb / first.memory_mb, "times", 10)
 
         time.sleep(6)  # for the last Events
