@@ -95,8 +95,9 @@ static bool machine_step(struct run *run)
 {
     struct attempt *attempt = run->attempt;
     struct cloud *c = run->account.cloud;
-    attempt->was_seen |=
-        inventory_find(run->account.inventory, attempt->machine.name, attempt->machine.id) != NULL;
+    const struct sighting *sighting =
+        inventory_find(run->account.inventory, attempt->machine.name, attempt->machine.id);
+    attempt->was_seen |= sighting && sighting_was_shown(sighting);
     bool is_believable = is_absence_believable(run);
     uint64_t effects = cloud_tally().effects;
 
