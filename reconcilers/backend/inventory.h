@@ -13,12 +13,6 @@ struct sighting {
     bool missing;    /* a later list lacked it, which does not prove that it is gone */
 };
 
-/* False if only a stored record, such as status.retained, speaks of the machine. */
-static inline bool sighting_was_shown(const struct sighting *sighting)
-{
-    return sighting->seen_ms || !sighting->missing;
-}
-
 struct sightings {
     struct sighting *items;
     size_t len;

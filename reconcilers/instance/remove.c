@@ -97,7 +97,8 @@ static bool machine_step(struct run *run)
     struct cloud *c = run->account.cloud;
     const struct sighting *sighting =
         inventory_find(run->account.inventory, attempt->machine.name, attempt->machine.id);
-    attempt->was_seen |= sighting && sighting_was_shown(sighting);
+    /* A stored record, such as status.retained, may name a machine that no list has shown yet. */
+    attempt->was_seen |= sighting && sighting->seen_ms != 0;
     bool is_believable = is_absence_believable(run);
     uint64_t effects = cloud_tally().effects;
 

@@ -14,7 +14,7 @@ static bool adopt_sighting(struct run *run)
             continue;
         text_replace(&attempt->machine.id, sighting->machine.id);
         attempt->launched_ms = clock_wall_ms();
-        attempt->was_seen = sighting_was_shown(sighting);
+        attempt->was_seen = sighting->seen_ms != 0;
         attempt->is_in_doubt = attempt->is_mid_launch = attempt->must_settle = false;
         run_reset_pace(run);
         log_info("machine found by name", "instance", run->instance->object.key, "id",
