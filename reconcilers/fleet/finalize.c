@@ -93,8 +93,10 @@ static int delete_members(struct pass *pass, enum fate fate)
         }
         note_sentence(pass->ctl, instance,
                       fate == FATE_DESTROY ? SENTENCE_WITH_FLEET : SENTENCE_NONE);
-        if (kube_edit_delete(pass->ctl->instances, &instance->object, &pass->result->err) < 0)
+        if (kube_edit_delete(pass->ctl->instances, &instance->object, &pass->result->err) < 0) {
+            note_sentence(pass->ctl, instance, SENTENCE_NONE);
             return -1;
+        }
     }
     return 0;
 }

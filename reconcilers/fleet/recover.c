@@ -8,6 +8,7 @@
 #include "reconcilers/backend/retained.h"
 #include "reconcilers/backend/strays.h"
 #include "reconcilers/fleet/pass.h"
+#include "reconcilers/notes.h"
 
 static int own(struct pass *pass, struct kube_table table, const struct kube_object *object)
 {
@@ -20,9 +21,14 @@ static int own(struct pass *pass, struct kube_table table, const struct kube_obj
 
 int recover_objects(struct pass *pass)
 {
-    EACH(member, &pass->roster)
-        if (own(pass, pass->ctl->instances, &member->instance->object) < 0)
+    EACH(member, &pass->roster) {
+        const struct instance *instance = member->instance;
+        /* An earlier Fleet may have meant to delete it, before it learned that it was disowned. */
+        if (!pass_controls(pass, &instance->object))
+            note_sentence(pass->ctl, instance, SENTENCE_NONE);
+        if (own(pass, pass->ctl->instances, &instance->object) < 0)
             return -1;
+    }
     return pass->placed ? own(pass, pass->ctl->groups, &pass->placed->object) : 0;
 }
 
