@@ -146,7 +146,9 @@ static bool is_due_for_update(const json_t *instance, const struct versions *fle
 bool instance_is_in_partial_group(const json_t *instance)
 {
     const json_t *group = object_get(KIND_GROUP, fleet_keys[fleet_of_instance(instance)]);
+    const json_t *fleet = object_get(KIND_FLEET, fleet_keys[fleet_of_instance(instance)]);
     return json_at(instance, "spec.group") && group &&
+           text_equal(json_string_at(fleet, "spec.placement"), "Cluster") &&
            !json_bool_at(group, "spec.takenBack", false) &&
            !json_bool_at(group, "status.wasWhole", false) && !instance_is_abandoned(instance);
 }
