@@ -207,7 +207,9 @@ static json_t *status_for_new_account(const struct review *review)
     state->was_polled = false;
     shared_unref(TAKE(state->inventory));
     shared_unref(TAKE(state->part_listing));
-    map_clear_with(&state->strays, free);
+    /* A status that names none may have been restored, and the lost Instances' machines be here. */
+    if (review->account.backend->account)
+        map_clear_with(&state->strays, free);
     return json_pack("{s:s}", "account", review->identity);
 }
 
