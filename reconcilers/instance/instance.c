@@ -128,6 +128,14 @@ static int read_verdict(struct run *run, struct verdict *verdict)
     return 0;
 }
 
+/* Whether a launch could take no step now, through no fault of its machine. */
+static bool is_held_up(const struct run *run, const struct facts *facts)
+{
+    struct err ignored;
+    return facts->is_paused || !facts->has_cloud || !run->fleet || run->fleet->invalid ||
+           controller_may_act(run->ctl, &ignored) < 0;
+}
+
 static int gather_facts(struct run *run, struct facts *facts, struct offer *offer)
 {
     const struct attempt *attempt = run->attempt;
@@ -150,7 +158,7 @@ static int gather_facts(struct run *run, struct facts *facts, struct offer *offe
                    ? read_verdict(run, &facts->verdict)
                    : 0;
 
-    if (facts->is_paused || !facts->has_cloud || !run->fleet || run->fleet->invalid)
+    if (is_held_up(run, facts))
         run->attempt->resumed_ms = NEVER_MS;
     else if (attempt->resumed_ms == NEVER_MS)
         run->attempt->resumed_ms = clock_mono_ms();

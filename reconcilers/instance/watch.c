@@ -98,7 +98,8 @@ static void take_bad_news(struct run *run)
 bool is_past_boot_deadline(struct run *run)
 {
     const struct fleet *fleet = run->fleet;
-    if (!fleet || fleet->invalid || instance_was_ready(run->instance) || run->status.first_ready_ms)
+    if (!fleet || run->attempt->resumed_ms == NEVER_MS || instance_was_ready(run->instance) ||
+        run->status.first_ready_ms)
         return false;
     int64_t left_ms = max64(run->attempt->launched_ms + fleet->boot_timeout_ms - clock_wall_ms(),
                             run->attempt->resumed_ms - clock_mono_ms() +
