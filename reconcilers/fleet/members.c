@@ -104,17 +104,17 @@ static int remove_member(struct pass *pass, const struct member *member)
     return 0;
 }
 
-int members_remove_chosen(struct pass *pass)
+static int remove_chosen(struct pass *pass, bool surplus, int *writes)
 {
-    int writes = 0;
     /* From the top, so that a scale-down that is cut short leaves no gaps. */
     for (size_t i = pass->roster.len; i-- > 0;) {
         const struct member *member = &pass->roster.items[i];
         const struct account *account =
             account_list_find(&pass->accounts, member->instance->backend_key);
-        if (member->removal == REMOVAL_NONE || (account && account->backend->paused))
+        if (member->removal == REMOVAL_NONE || (member->removal == REMOVAL_SURPLUS) != surplus ||
+            (account && account->backend->paused))
             continue;
-        if (writes++ == MOST_WRITES_PER_PASS) {
+        if ((*writes)++ >= MOST_WRITES_PER_PASS) {
             task_again(pass->result, 1);
             break;
         }
@@ -122,4 +122,11 @@ int members_remove_chosen(struct pass *pass)
             return -1;
     }
     return 0;
+}
+
+/* The surplus first: once others had gone, the Fleet would no longer have too many. */
+int members_remove_chosen(struct pass *pass)
+{
+    int writes = 0;
+    return remove_chosen(pass, true, &writes) < 0 ? -1 : remove_chosen(pass, false, &writes);
 }
