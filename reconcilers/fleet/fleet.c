@@ -174,7 +174,7 @@ static int act(struct pass *pass)
         if (!fleet_is_expired(fleet, clock_wall_ms()))
             return 0;
     } else {
-        if (!fleet->paused && placement_review(pass) < 0)
+        if (placement_review(pass) < 0)
             return -1;
         /* Whatever keeps it from launching is more to the point than what it would find. */
         if (is_recovered || !pass->hindrance.reason)

@@ -172,10 +172,14 @@ static bool has_become_whole(const struct pass *pass)
 
 int placement_review(struct pass *pass)
 {
+    if (pass->placed && !pass->placed->object.deleted_ms && !pass->placed->was_whole &&
+        has_become_whole(pass) && mark_whole(pass) < 0)
+        return -1;
+    if (pass->fleet->paused)
+        return 0;
+
     if (pass->placed && !pass->placed->object.deleted_ms) {
-        if (!pass->placed->was_whole && has_become_whole(pass) && mark_whole(pass) < 0)
-            return -1;
-        AUTO_FREE char *why = pass->placed ? xstrdup(reason_to_give_up(pass)) : NULL;
+        AUTO_FREE char *why = xstrdup(reason_to_give_up(pass));
         if (why && give_up(pass, why) < 0)
             return -1;
     }
