@@ -133,6 +133,7 @@ static bool is_held_up(const struct run *run, const struct facts *facts)
 {
     struct err ignored;
     return facts->is_paused || !facts->has_cloud || !run->fleet || run->fleet->invalid ||
+           (run->attempt->machine.launching && !run->account.is_reachable) ||
            controller_may_act(run->ctl, &ignored) < 0;
 }
 
