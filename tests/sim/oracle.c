@@ -67,11 +67,13 @@ void oracle_note_unlisted(struct vm *vm)
     vm->was_hidden = true;
 }
 
-/* A Fleet that is new must wait for a list that works. One that has launched before need not. */
+/* Only a new Fleet must wait for a list that works, and only of the regions that it may use. */
 void oracle_note_list_failed(struct vm *vm)
 {
-    if (vm->forgotten_ms &&
-        json_bool_at(object_get(KIND_FLEET, fleet_keys[vm->fleet]), "status.mayLaunch", false))
+    const json_t *fleet = object_get(KIND_FLEET, fleet_keys[vm->fleet]);
+    bool is_left_out =
+        text_equal(json_string_at(fleet, "spec.regions.0"), region_names[1 - vm->region]);
+    if (vm->forgotten_ms && (is_left_out || json_bool_at(fleet, "status.mayLaunch", false)))
         oracle_note_unlisted(vm);
 }
 
