@@ -34,6 +34,7 @@ struct review {
     int64_t idle_since_ms;
     struct totals totals;
     bool is_in_use;
+    bool is_view_stale;         /* so an Instance may use it that the cache lacks */
     struct readiness readiness; /* unreported while this process does not know yet */
 };
 
@@ -220,7 +221,7 @@ static json_t *describe(const struct review *review, const struct custody *custo
     json_t *stored = account->backend->reported.status;
     json_t *status;
     if (review->identity && !account->cloud && !review->is_successor &&
-        !(is_other_account(review) && review->is_in_use)) {
+        !(is_other_account(review) && (review->is_in_use || review->is_view_stale))) {
         status = status_for_new_account(review);
     } else {
         status = stored ? json_copy(stored) : json_object();
@@ -326,6 +327,8 @@ int backend_reconcile(struct controller *ctl, const char *key, struct task_resul
         task_again(result, REFUSED_KEY_RETRY_MS);
     custody_judge(&custody, &review.readiness);
 
+    struct err ignored;
+    review.is_view_stale = controller_may_act(ctl, &ignored) < 0;
     review.totals = ledger_totals(ctl->ledger, LEVEL_BACKEND, key);
     review.is_in_use = kube_cache_count(ctl->instances.cache, INSTANCES_BY_BACKEND, key) > 0 ||
                        kube_cache_count(ctl->groups.cache, GROUPS_BY_BACKEND, key) > 0;
@@ -334,6 +337,8 @@ int backend_reconcile(struct controller *ctl, const char *key, struct task_resul
     review.account = account_get(ctl, key);
     if (review.account.backend != backend)
         return 0; /* it has changed, and is queued again */
+    if (review.is_view_stale && is_other_account(&review))
+        task_again(result, SECOND_MS);
 
     if (backend->object.deleted_ms) {
         bool finished;
