@@ -70,10 +70,13 @@ void oracle_note_unlisted(struct vm *vm)
 /* Only a new Fleet must wait for a list that works, and only of the regions that it may use. */
 void oracle_note_list_failed(struct vm *vm)
 {
+    if (!vm->forgotten_ms)
+        return;
     const json_t *fleet = object_get(KIND_FLEET, fleet_keys[vm->fleet]);
+    const json_t *asked = fleet ? fleet : manifests.fleets[vm->fleet];
     bool is_left_out =
-        text_equal(json_string_at(fleet, "spec.regions.0"), region_names[1 - vm->region]);
-    if (vm->forgotten_ms && (is_left_out || json_bool_at(fleet, "status.mayLaunch", false)))
+        text_equal(json_string_at(asked, "spec.regions.0"), region_names[1 - vm->region]);
+    if (is_left_out || json_bool_at(fleet, "status.mayLaunch", false))
         oracle_note_unlisted(vm);
 }
 
