@@ -88,7 +88,9 @@ static int remove_member(struct pass *pass, const struct member *member)
     const struct instance *instance = member->instance;
     int64_t made_ms = note_get(ctl, instance).made_ms;
 
-    note_sentence(ctl, instance, member->is_surplus ? SENTENCE_SURPLUS : SENTENCE_REPLACE);
+    /* Its group may be going with a CRD, which only the Instance's fresh reads can tell. */
+    if (member->removal != REMOVAL_STRANDED)
+        note_sentence(ctl, instance, member->is_surplus ? SENTENCE_SURPLUS : SENTENCE_REPLACE);
     if (kube_edit_delete(ctl->instances, &instance->object, &pass->result->err) < 0) {
         note_sentence(ctl, instance, SENTENCE_NONE);
         return err_wrap(&pass->result->err, "delete Instance %s", instance->object.name);
