@@ -68,6 +68,15 @@ static void mark_stranded_launches(struct pass *pass)
     }
 }
 
+/* The next listing is overdue, and the last began before health.replaceAfter had run out. */
+static bool is_look_stale(const struct pass *pass, const struct account *account,
+                          const struct member *member)
+{
+    int64_t age_ms = clock_mono_ms() - account->inventory->began_ms;
+    return age_ms > account->backend->poll_ms &&
+           age_ms > member->unhealthy_ms - pass->fleet->replace_after_ms;
+}
+
 /* A stored phase may date from before an outage or a restart, and the machine be well again. */
 static void mark_unconfirmed_failures(struct pass *pass)
 {
@@ -77,7 +86,7 @@ static void mark_unconfirmed_failures(struct pass *pass)
         const struct account *account =
             account_list_find(&pass->accounts, member->instance->backend_key);
         member->is_unconfirmed =
-            !account || !account->is_reachable ||
+            !account || !account->is_reachable || is_look_stale(pass, account, member) ||
             note_get(pass->ctl, member->instance).failing_at_ms < account->inventory->began_ms;
     }
 }
