@@ -130,7 +130,8 @@ static int merge_file(json_t *merged, const char *path, struct err *err)
 {
     AUTO_CLEAR(buf) struct buf text = { 0 };
     if (file_read(path, &text, err) < 0)
-        return err_wrap(err, "read kubeconfig");
+        return err_set(err, err->kind, "read kubeconfig: %s; check --kubeconfig or KUBECONFIG",
+                       err->text);
     AUTO_FREE char *copy = xstrdup(path);
     if (kubeconfig_merge(merged, buf_text(&text), text.len, dirname(copy), err) < 0)
         return err_wrap(err, "kubeconfig %s", path);
