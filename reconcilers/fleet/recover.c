@@ -224,7 +224,9 @@ static bool is_departure_untold(const struct pass *pass)
 bool recovery_is_complete(struct pass *pass)
 {
     struct fleet_memory *memory = pass->memory;
-    memory->may_launch |= ROSTER_COUNT(&pass->roster, !m->instance->taken_back_id) > 0;
+    /* By what is stored, not remembered: a restore of etcd can make a Fleet new again. */
+    memory->may_launch = json_bool_at(pass->fleet->reported.status, "mayLaunch", false) ||
+                         ROSTER_COUNT(&pass->roster, !m->instance->taken_back_id) > 0;
     if (!has_no_foreign_members(pass) || is_departure_untold(pass) ||
         (!memory->may_launch && !are_backends_listed(pass)))
         return false;
