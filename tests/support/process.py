@@ -88,8 +88,9 @@ class Process:
 
     def terminate(self, timeout: float = 60) -> int:
         """Sends SIGTERM, then SIGKILL if that is not heeded. Returns the exit status."""
-        self.signal(signal.SIGTERM)
+        # In this order: a late SIGCONT cancels the stop that LeakSanitizer waits for at exit.
         self.signal(signal.SIGCONT)
+        self.signal(signal.SIGTERM)
         try:
             return self.wait(timeout)
         except subprocess.TimeoutExpired:
