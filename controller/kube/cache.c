@@ -1,6 +1,7 @@
 #include "kube/cache.h"
 
 #include <stdlib.h>
+#include <sys/queue.h>
 
 #include "base/json.h"
 #include "base/lock.h"
@@ -13,6 +14,13 @@ struct slot {
     bool gone;           /* hidden from readers, and kept until its feed has seen it go too */
     uint64_t written_in; /* the epoch of the last news that did not come from a list */
     uint64_t listed_in;  /* the epoch of the last list that had the key */
+    TAILQ_ENTRY(slot) links[KUBE_MAX_INDEXES];
+};
+
+/* The slots that have one value in one index. */
+struct members {
+    TAILQ_HEAD(, slot) slots;
+    size_t len;
 };
 
 struct kube_feed {
@@ -31,13 +39,15 @@ struct kube_cache {
 
     /* Held through a whole change, decoding and handler included, while readers carry on. */
     pthread_mutex_t writing;
-    struct map slots;
     uint64_t epoch; /* counts the lists begun */
 
-    /* Held briefly, and taken after `writing` by those who need both. */
+    /* Held briefly, and after `writing`. What follows is changed under both, and read under either.
+     */
     pthread_mutex_t reading;
-    struct map visible;                   /* key -> object, borrowed from its slot */
-    struct map indexes[KUBE_MAX_INDEXES]; /* value -> a map like `visible` */
+    struct map slots;
+    struct map indexes[KUBE_MAX_INDEXES]; /* of struct members */
+
+    /* Under `reading`. */
     struct {
         struct kube_feed **items;
         size_t len;
@@ -63,12 +73,6 @@ static void slot_free(void *pointer)
     free(slot);
 }
 
-static void members_free(void *members)
-{
-    map_clear(members);
-    free(members);
-}
-
 void kube_cache_free(struct kube_cache *cache)
 {
     if (!cache)
@@ -79,30 +83,29 @@ void kube_cache_free(struct kube_cache *cache)
     }
     free(cache->feeds.items);
     for (int i = 0; i < KUBE_MAX_INDEXES; i++)
-        map_clear_with(&cache->indexes[i], members_free);
-    map_clear(&cache->visible);
+        map_clear_with(&cache->indexes[i], free);
     map_clear_with(&cache->slots, slot_free);
     pthread_mutex_destroy(&cache->reading);
     pthread_mutex_destroy(&cache->writing);
     free(cache);
 }
 
+static struct kube_object *visible(const struct slot *slot)
+{
+    return slot && !slot->gone ? slot->object : NULL;
+}
+
 void *kube_cache_get(struct kube_cache *cache, const char *key)
 {
     LOCK(&cache->reading);
-    return kube_object_ref(map_get(&cache->visible, key));
+    return kube_object_ref(visible(map_get(&cache->slots, key)));
 }
 
-static void append_all(const struct map *objects, struct kube_object_list *out)
+static const struct members *members_of(const struct kube_cache *cache, int index,
+                                        const char *value)
 {
-    MAP_EACH(entry, objects)
-        *PUSH(out) = kube_object_ref(entry->value);
-}
-
-static const struct map *members_of(const struct kube_cache *cache, int index, const char *value)
-{
-    static const struct map none;
-    const struct map *members = value ? map_get(&cache->indexes[index], value) : NULL;
+    static const struct members none;
+    const struct members *members = value ? map_get(&cache->indexes[index], value) : NULL;
     return members ? members : &none;
 }
 
@@ -110,13 +113,18 @@ void kube_cache_find(struct kube_cache *cache, int index, const char *value,
                      struct kube_object_list *out)
 {
     LOCK(&cache->reading);
-    append_all(members_of(cache, index, value), out);
+    const struct members *members = members_of(cache, index, value);
+    const struct slot *slot;
+    TAILQ_FOREACH(slot, &members->slots, links[index])
+        *PUSH(out) = kube_object_ref(slot->object);
 }
 
 void kube_cache_all(struct kube_cache *cache, struct kube_object_list *out)
 {
     LOCK(&cache->reading);
-    append_all(&cache->visible, out);
+    MAP_EACH(entry, &cache->slots)
+        if (visible(entry->value))
+            *PUSH(out) = kube_object_ref(visible(entry->value));
 }
 
 size_t kube_cache_count(struct kube_cache *cache, int index, const char *value)
@@ -125,70 +133,90 @@ size_t kube_cache_count(struct kube_cache *cache, int index, const char *value)
     return members_of(cache, index, value)->len;
 }
 
-static void reindex(struct map *index, const char *(*value_of)(const struct kube_object *),
-                    const struct kube_object *before, struct kube_object *after)
+static void join_index(struct kube_cache *cache, int index, const char *value, struct slot *slot)
 {
-    const char *old_value = before ? value_of(before) : NULL;
-    const char *new_value = after ? value_of(after) : NULL;
-    if (old_value && !text_equal(old_value, new_value)) {
-        struct map *members = map_get(index, old_value);
-        map_remove(members, before->key);
-        if (members->len == 0)
-            members_free(map_remove(index, old_value));
+    struct map_entry *entry = map_entry(&cache->indexes[index], value);
+    struct members *members = entry->value;
+    if (!members) {
+        members = entry->value = xcalloc(1, sizeof(*members));
+        TAILQ_INIT(&members->slots);
     }
-    if (new_value) {
-        struct map_entry *entry = map_entry(index, new_value);
-        if (!entry->value)
-            entry->value = xcalloc(1, sizeof(struct map));
-        map_put(entry->value, after->key, after);
+    TAILQ_INSERT_TAIL(&members->slots, slot, links[index]);
+    members->len++;
+}
+
+static void leave_index(struct kube_cache *cache, int index, const char *value, struct slot *slot)
+{
+    struct members *members = map_get(&cache->indexes[index], value);
+    TAILQ_REMOVE(&members->slots, slot, links[index]);
+    if (--members->len == 0)
+        free(map_remove(&cache->indexes[index], value));
+}
+
+static const char *value_in(const struct kube_cache *cache, int index,
+                            const struct kube_object *object)
+{
+    return object && cache->kind->indexes[index] ? cache->kind->indexes[index](object) : NULL;
+}
+
+/* The slot takes over `after` and gives up its object; with NULL it keeps that, but hidden. */
+static void show(struct kube_cache *cache, struct slot *slot, struct kube_object *after)
+{
+    LOCK(&cache->reading);
+    for (int index = 0; index < KUBE_MAX_INDEXES; index++) {
+        const char *was = value_in(cache, index, visible(slot));
+        const char *is = value_in(cache, index, after);
+        if (text_equal(was, is))
+            continue;
+        if (was)
+            leave_index(cache, index, was, slot);
+        if (is)
+            join_index(cache, index, is, slot);
     }
+    slot->gone = !after;
+    if (after)
+        slot->object = after;
 }
 
 /* Shows a change to readers, then to the handler. */
-static void publish(struct kube_cache *cache, const struct kube_object *before,
-                    struct kube_object *after)
+static void publish(struct kube_cache *cache, struct slot *slot, struct kube_object *after)
 {
-    pthread_mutex_lock(&cache->reading);
-    if (after)
-        map_put(&cache->visible, after->key, after);
-    else
-        map_remove(&cache->visible, before->key);
-    for (int i = 0; i < KUBE_MAX_INDEXES; i++)
-        if (cache->kind->indexes[i])
-            reindex(&cache->indexes[i], cache->kind->indexes[i], before, after);
-    pthread_mutex_unlock(&cache->reading);
-
+    const struct kube_object *before = visible(slot);
+    show(cache, slot, after);
     if (cache->handler)
         cache->handler(before, after, cache->context);
 }
 
 static void hide(struct kube_cache *cache, struct slot *slot)
 {
-    if (!slot->gone)
-        publish(cache, slot->object, NULL);
-    slot->gone = true;
+    if (visible(slot))
+        publish(cache, slot, NULL);
 }
 
 static void drop(struct kube_cache *cache, struct slot *slot)
 {
     hide(cache, slot);
+    LOCK(&cache->reading);
     slot_free(map_remove(&cache->slots, slot->object->key));
+}
+
+static struct slot *slot_for(struct kube_cache *cache, const char *key)
+{
+    LOCK(&cache->reading);
+    struct map_entry *entry = map_entry(&cache->slots, key);
+    if (!entry->value)
+        entry->value = xcalloc(1, sizeof(struct slot));
+    return entry->value;
 }
 
 static struct slot *store(struct kube_cache *cache, const json_t *json)
 {
     struct kube_object *object = kube_object_decode(cache->kind, json);
-    struct map_entry *entry = map_entry(&cache->slots, object->key);
-    if (!entry->value)
-        entry->value = xcalloc(1, sizeof(struct slot));
-
-    struct slot *slot = entry->value;
+    struct slot *slot = slot_for(cache, object->key);
     struct kube_object *old = slot->object;
     if (old && !text_equal(old->uid, object->uid))
         hide(cache, slot);
-    publish(cache, slot->gone ? NULL : old, object);
-    slot->object = object;
-    slot->gone = false;
+    publish(cache, slot, object);
     kube_object_unref(old);
     return slot;
 }
