@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
+#include "base/phrase.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
@@ -36,7 +37,7 @@ void *kube_object_decode(const struct kube_kind *kind, const json_t *json)
     atomic_init(&object->references, 1);
     object->kind = kind;
     object->key = key;
-    object->namespace = xstrdup(text_or(json_string_at(metadata, "namespace"), NULL));
+    object->namespace = phrase_share(text_or(json_string_at(metadata, "namespace"), NULL));
     object->name = object->namespace ? key + strlen(object->namespace) + 1 : key;
     object->uid = xstrdup(text_or(json_string_at(metadata, "uid"), ""));
     object->version = kube_version_of(json);
@@ -44,7 +45,7 @@ void *kube_object_decode(const struct kube_kind *kind, const json_t *json)
     object->created_ms = timestamp_or_zero(json_string_at(metadata, "creationTimestamp"));
     object->deleted_ms = timestamp_or_zero(json_string_at(metadata, "deletionTimestamp"));
     json_strings_at(metadata, "finalizers", &object->finalizers);
-    object->controller_uid = xstrdup(controller_uid(metadata));
+    object->controller_uid = phrase_share(controller_uid(metadata));
     if (kind->decode)
         kind->decode(object, json);
     return object;
@@ -66,10 +67,10 @@ void kube_object_unref(void *object)
     if (shared->kind->clear)
         shared->kind->clear(shared);
     free(shared->key);
-    free(shared->namespace);
+    phrase_release(shared->namespace);
     free(shared->uid);
     strlist_clear(&shared->finalizers);
-    free(shared->controller_uid);
+    phrase_release(shared->controller_uid);
     free(shared);
 }
 

@@ -14,15 +14,15 @@
 struct kube_object {
     atomic_int references;
     const struct kube_kind *kind;
-    char *key;        /* "namespace/name" */
-    char *namespace;  /* NULL if cluster-scoped, and then the key is the name */
-    const char *name; /* points into key */
+    char *key;             /* "namespace/name" */
+    const char *namespace; /* NULL if cluster-scoped, and then the key is the name */
+    const char *name;      /* points into key */
     char *uid;
     uint64_t version; /* resourceVersion */
     int64_t generation;
     int64_t created_ms, deleted_ms; /* wall time; deleted_ms is 0 unless it is being deleted */
     struct strlist finalizers;
-    char *controller_uid; /* from the owner reference that has controller: true, or NULL */
+    const char *controller_uid; /* from the owner reference that has controller: true, or NULL */
 };
 
 struct kube_kind {

@@ -4,6 +4,7 @@
 
 #include "backends/marks.h"
 #include "base/money.h"
+#include "base/phrase.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "reconcilers/api/names.h"
@@ -120,6 +121,12 @@ void instance_status_clear(struct instance_status *status)
     *status = (struct instance_status){ 0 };
 }
 
+static const char *share_key(const struct kube_object *neighbour, const char *name)
+{
+    AUTO_FREE char *key = neighbour_key(neighbour, name);
+    return phrase_share(key);
+}
+
 /* The name, which cannot be edited, says which Fleet and index this is. The marks must agree. */
 static void read_identity(struct instance *instance)
 {
@@ -131,7 +138,7 @@ static void read_identity(struct instance *instance)
     if (!dash || !text_to_int(dash + 1, &index) || index > INT16_MAX || (dash[1] == '0' && dash[2]))
         return;
     instance->index = (int)index;
-    instance->fleet_key = neighbour_key(object, fleet);
+    instance->fleet_key = share_key(object, fleet);
 
     struct marks marks;
     if (!marks_parse(instance->machine_name, &marks) || marks.form != MARKS_MACHINE)
@@ -145,8 +152,8 @@ static void decode(struct kube_object *object, const json_t *json)
 {
     struct instance *instance = (struct instance *)object;
     const json_t *spec = json_at(json, "spec");
-    instance->backend_key = neighbour_key(object, text_or(json_string_at(spec, "backend"), "-"));
-    instance->cluster_key = neighbour_key(object, json_string_at(spec, "cluster"));
+    instance->backend_key = share_key(object, text_or(json_string_at(spec, "backend"), "-"));
+    instance->cluster_key = share_key(object, json_string_at(spec, "cluster"));
     instance->machine_name = xstrdup(text_or(json_string_at(spec, "machineName"), ""));
     read_identity(instance);
 
@@ -158,9 +165,9 @@ static void decode(struct kube_object *object, const json_t *json)
         .price = money_from_json(json_at(spec, "price")),
         .hardware = hardware_from_json(json_at(spec, "hardware")),
     };
-    instance->shape = xstrdup(json_string_at(spec, "shape"));
-    instance->selection = xstrdup(json_string_at(spec, "selection"));
-    instance->group = xstrdup(json_string_at(spec, "group"));
+    instance->shape = phrase_share(json_string_at(spec, "shape"));
+    instance->selection = phrase_share(json_string_at(spec, "selection"));
+    instance->group = phrase_share(json_string_at(spec, "group"));
     instance->taken_back_id = xstrdup(json_string_at(spec, "takenBack"));
     instance->has_volumes = json_bool_at(spec, "hasVolumes", false);
     instance->protected = annotation_is_true(json, ANNOTATION_PROTECT);
@@ -171,13 +178,13 @@ static void decode(struct kube_object *object, const json_t *json)
 static void clear(struct kube_object *object)
 {
     struct instance *instance = (struct instance *)object;
-    free(instance->fleet_key);
-    free(instance->backend_key);
-    free(instance->cluster_key);
+    phrase_release(instance->fleet_key);
+    phrase_release(instance->backend_key);
+    phrase_release(instance->cluster_key);
     free(instance->machine_name);
-    free(instance->shape);
-    free(instance->selection);
-    free(instance->group);
+    phrase_release(instance->shape);
+    phrase_release(instance->selection);
+    phrase_release(instance->group);
     free(instance->taken_back_id);
     instance_status_clear(&instance->status);
 }

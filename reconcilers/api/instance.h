@@ -40,16 +40,16 @@ struct instance_status {
 
 struct instance {
     struct kube_object object;
-    char *fleet_key, *backend_key;
-    char *cluster_key; /* or NULL */
+    const char *fleet_key, *backend_key;
+    const char *cluster_key; /* or NULL */
     char *machine_name;
     int index; /* from the Instance's name, or -1 */
     /* The owner in the machine's marks; empty unless they also name this Fleet and index. */
     char owner[9];
 
     struct offer offer; /* as bought: one zone, and a fixed disk */
-    char *shape, *selection;
-    char *group;         /* the name that its PlacementGroup has in the cloud, or NULL */
+    const char *shape, *selection;
+    const char *group;   /* the name that its PlacementGroup has in the cloud, or NULL */
     char *taken_back_id; /* set if it was made for a machine that already ran */
     bool has_volumes;
     bool protected, delete_first;

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "base/phrase.h"
 #include "scratch.h"
 
 static void assert_yields(char *owned, const char *want)
@@ -36,6 +37,21 @@ static void takes_null_for_absent(void **state)
     AUTO_FREE char *word = xstrdup("nyc2");
     text_replace(&word, word);
     assert_ptr_equal(text_intern(word), text_intern("nyc2"));
+}
+
+static void a_phrase_lasts_as_long_as_a_holder(void **state)
+{
+    (void)state;
+    char text[] = "team/train";
+    const char *first = phrase_share(text), *second = phrase_share("team/train");
+    assert_ptr_equal(first, second);
+    text[0] = 'b';
+    phrase_release(first);
+    assert_string_equal(second, "team/train");
+    phrase_release(second);
+
+    assert_null(phrase_share(NULL));
+    phrase_release(NULL);
 }
 
 static void encodes_and_escapes(void **state)
@@ -133,6 +149,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_whole_integers_only),
         cmocka_unit_test(takes_null_for_absent),
+        cmocka_unit_test(a_phrase_lasts_as_long_as_a_holder),
         cmocka_unit_test(encodes_and_escapes),
         cmocka_unit_test(decodes_base64_in_either_alphabet),
         scratch_test(reads_a_token_as_editors_save_it),

@@ -15,9 +15,9 @@ static struct charge charge_for(const char *fleet, int count, int64_t price)
 static void add_instance(struct ledger *ledger, const char *name, const char *region, int64_t price)
 {
     struct instance instance = {
-        .fleet_key = (char *)"ns/a",
-        .backend_key = (char *)"ns/cloud",
-        .cluster_key = (char *)"ns/pools",
+        .fleet_key = "ns/a",
+        .backend_key = "ns/cloud",
+        .cluster_key = "ns/pools",
         .machine_name = (char *)name,
         .offer = { .region = region, .price = price },
     };

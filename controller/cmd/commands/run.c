@@ -102,6 +102,8 @@ static int run(const struct args *args, struct err *err)
     mallopt(M_ARENA_MAX, 2);
     /* JSON trees are many small blocks, which fast bins would only have to merge again. */
     mallopt(M_MXFAST, 0);
+    /* Left to itself this limit rises, and each listing's arrays then leave holes in the heap. */
+    mallopt(M_MMAP_THRESHOLD, 256 << 10);
 #endif
 
     AUTO_CLEAR(connection) struct connection connection = { 0 };
