@@ -128,6 +128,11 @@ struct driver {
     int (*list_parts)(struct cloud *c, const char *region, struct part_list *out, struct err *err);
     /* Repeated until ERR_NOT_FOUND, or until the part is no longer listed. */
     int (*destroy_part)(struct cloud *c, const struct part *part, struct err *err);
+    /*
+     * Optional. Removes what launches made without marks and nothing uses any more. It runs once
+     * before any number of PART_OTHER go, and those stay until it succeeds, to bring us back.
+     */
+    int (*tidy)(struct cloud *c, struct err *err);
 
     /*
      * Optional. Makes the cloud's object for a group, or finds it by name. Succeeds with *id NULL

@@ -24,6 +24,16 @@ bool ingress_is_ipv6(const struct ingress_rule *rule)
     return strchr(rule->from, ':') != NULL;
 }
 
+json_t *ingress_summary(const struct ingress *ingress)
+{
+    json_t *summary = json_array();
+    if (ingress)
+        EACH(rule, ingress)
+            json_array_append_new(summary, json_sprintf("%s %s %s", rule->protocol,
+                                                        ingress_ports(rule).text, rule->from));
+    return summary;
+}
+
 const struct volume_list *launch_volumes(const struct launch *launch)
 {
     static const struct volume_list none;

@@ -12,6 +12,8 @@ struct firewall launch_firewall(const struct launch *launch);
 /* "22" or "8000-8100". */
 struct ports_text ingress_ports(const struct ingress_rule *rule);
 bool ingress_is_ipv6(const struct ingress_rule *rule);
+/* A small value that is equal for equal rules, to remember them by. NULL has no rules. */
+json_t *ingress_summary(const struct ingress *ingress);
 
 /* Never NULL. */
 const struct volume_list *launch_volumes(const struct launch *launch);

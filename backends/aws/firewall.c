@@ -4,6 +4,7 @@
  */
 #include "backends/aws/aws.h"
 
+#include "backends/launch.h"
 #include "backends/memo.h"
 #include "backends/settings.h"
 #include "base/text.h"
@@ -86,17 +87,6 @@ static int fetch_backend_group(struct cloud *c, const void *context, json_t **id
     return 0;
 }
 
-static json_t *summary_of(const struct ingress *ingress)
-{
-    json_t *summary = json_array();
-    if (ingress)
-        EACH(rule, ingress)
-            json_array_append_new(summary,
-                                  json_sprintf("%s %d %d %s", rule->protocol, rule->first_port,
-                                               rule->last_port, rule->from));
-    return summary;
-}
-
 static int fetch_fleet_group(struct cloud *c, const void *context, json_t **out, struct err *err)
 {
     const struct wanted_group *wanted = context;
@@ -105,7 +95,7 @@ static int fetch_fleet_group(struct cloud *c, const void *context, json_t **out,
         aws_rules_store(c, wanted->region, group, wanted->ingress, err) < 0)
         return -1;
     *out = json_pack("{s:s, s:o}", "id", json_string_at(group, "groupId"), "ingress",
-                     summary_of(wanted->ingress));
+                     ingress_summary(wanted->ingress));
     return 0;
 }
 
@@ -135,7 +125,7 @@ static int add_fleet_group(struct cloud *c, const struct firewall *firewall, con
     struct wanted_group wanted = { firewall->region, vpc, name, firewall->ingress };
     AUTO_FREE char *key = key_of(&wanted);
     struct fact fact = { key, fetch_fleet_group, .context = &wanted };
-    json_auto_t *summary = summary_of(firewall->ingress);
+    json_auto_t *summary = ingress_summary(firewall->ingress);
     json_auto_t *stored = NULL;
     if (cloud_recall_matching(c, &fact, "ingress", summary, &stored, err) < 0)
         return -1;

@@ -108,5 +108,6 @@ const struct driver digitalocean_driver = {
     .destroy = ocean_destroy,
     .list_parts = ocean_list_parts,
     .destroy_part = ocean_destroy_part,
+    .tidy = ocean_tidy,
     .firewall_update = ocean_firewall_update,
 };

@@ -32,6 +32,9 @@ int ocean_volumes_ensure(struct cloud *c, const struct launch *launch, json_t *i
 int ocean_volumes_destroy(struct cloud *c, const struct machine *machine, struct err *err);
 
 /* firewall.c */
+/* How firewalls are listed: their rules are most of the JSON, and are only ever overwritten. */
+extern const struct call ocean_firewall_read;
+
 int ocean_firewall_ensure_closed(struct cloud *c, struct err *err);
 int ocean_firewall_ensure(struct cloud *c, const struct firewall *firewall, struct err *err);
 int ocean_firewall_update(struct cloud *c, const struct firewall *firewall, struct err *err);
@@ -41,7 +44,7 @@ char *ocean_member_tag(const char *stem);
 /* An array of NAME:VALUE tags, without those that DigitalOcean would refuse. */
 json_t *ocean_labels(const json_t *tags);
 /* Deletes the gpufleet-NAME:VALUE tags that nothing carries any more. */
-int ocean_labels_sweep(struct cloud *c, struct err *err);
+int ocean_tidy(struct cloud *c, struct err *err);
 
 /* parts.c */
 int ocean_list_parts(struct cloud *c, const char *region, struct part_list *out, struct err *err);

@@ -11,6 +11,11 @@
 #include "base/json.h"
 #include "base/text.h"
 
+const struct call ocean_firewall_read = {
+    CALL_READ,
+    .unread = (const char *const[]){ "inbound_rules", "outbound_rules", NULL },
+};
+
 /* `side` is "sources" or "destinations". */
 static json_t *rules_for_all_traffic(const char *side, json_t *peers)
 {
@@ -77,7 +82,8 @@ static int make_tags(struct cloud *c, const json_t *wanted, struct err *err)
 /* Names need not be unique, so a lost reply may have left more than one. */
 static int find(struct cloud *c, const json_t *wanted, json_t **found, struct err *err)
 {
-    static const struct listing firewalls = { .url = "/v2/firewalls", .items = "firewalls" };
+    static const struct listing firewalls = { "/v2/firewalls", "firewalls",
+                                              .call = &ocean_firewall_read };
     return cloud_select(c, &firewalls, "name", json_string_at(wanted, "name"), found, err);
 }
 
@@ -99,12 +105,14 @@ static int store(struct cloud *c, const json_t *wanted, json_t *found, struct er
     return 0;
 }
 
-static int fetch(struct cloud *c, const void *wanted, json_t **stored, struct err *err)
+static int fetch(struct cloud *c, const void *context, json_t **stored, struct err *err)
 {
+    const struct firewall *firewall = context;
+    json_auto_t *wanted = describe(c, firewall);
     json_auto_t *found = NULL;
     if (find(c, wanted, &found, err) < 0 || store(c, wanted, found, err) < 0)
         return -1;
-    *stored = json_deep_copy(wanted);
+    *stored = ingress_summary(firewall->ingress);
     return 0;
 }
 
@@ -118,8 +126,8 @@ static int failed(struct err *err)
 
 int ocean_firewall_ensure(struct cloud *c, const struct firewall *firewall, struct err *err)
 {
-    json_auto_t *wanted = describe(c, firewall);
-    struct fact fact = { .key = json_string_at(wanted, "name"), .fetch = fetch, .context = wanted };
+    json_auto_t *wanted = ingress_summary(firewall->ingress);
+    struct fact fact = { .key = firewall->fleet_stem, .fetch = fetch, .context = firewall };
     return cloud_recall_matching(c, &fact, "", wanted, NULL, err) < 0 ? failed(err) : 0;
 }
 
@@ -131,7 +139,7 @@ int ocean_firewall_ensure_closed(struct cloud *c, struct err *err)
 int ocean_firewall_update(struct cloud *c, const struct firewall *firewall, struct err *err)
 {
     json_auto_t *wanted = describe(c, firewall);
-    cloud_doubt(c, json_string_at(wanted, "name"), NULL);
+    cloud_doubt(c, firewall->fleet_stem, NULL);
     json_auto_t *found = NULL;
     if (find(c, wanted, &found, err) < 0)
         return failed(err);

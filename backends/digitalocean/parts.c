@@ -17,7 +17,7 @@ static const struct collection {
         .optional = true,
     },
     {
-        .listing = { .url = "/v2/firewalls", .items = "firewalls" },
+        .listing = { .url = "/v2/firewalls", .items = "firewalls", .call = &ocean_firewall_read },
         .layout = { PART_FIREWALL, "firewall", .id = "id", .name = "name" },
     },
     {
@@ -58,13 +58,11 @@ int ocean_destroy_part(struct cloud *c, const struct part *part, struct err *err
     const struct collection *collection = collection_of(part);
     if (!collection)
         return err_set(err, ERR_INVALID, "%s is no kind of part that DigitalOcean has", part->name);
-    /* Labels carry no marks. They go first, while the member tag is there to bring us back. */
-    if (part->kind == PART_OTHER && ocean_labels_sweep(c, err) < 0)
-        return -1;
 
     AUTO_FREE char *id = url_escape(part->id);
     AUTO_FREE char *url = xasprintf("%s/%s", collection->listing.url, id);
-    int result = cloud_delete(c, url, err);
-    cloud_forget(c);
-    return result;
+    if (cloud_delete(c, url, err) < 0)
+        return -1;
+    /* Only a volume bills, and so is worth the second call that confirms it gone. */
+    return part->kind == PART_DISK ? 0 : err_set(err, ERR_NOT_FOUND, "%s is deleted", part->name);
 }

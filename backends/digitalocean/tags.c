@@ -53,7 +53,7 @@ static int note_unused(const json_t *tag, void *unused, struct err *err)
     return 0;
 }
 
-int ocean_labels_sweep(struct cloud *c, struct err *err)
+int ocean_tidy(struct cloud *c, struct err *err)
 {
     static const struct listing tags = { .url = "/v2/tags", .items = "tags" };
     AUTO_CLEAR(strlist) struct strlist unused = { 0 };

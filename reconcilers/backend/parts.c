@@ -123,8 +123,9 @@ int64_t part_grace_ms(struct controller *ctl, const struct account *account,
 static bool is_of(struct controller *ctl, const struct part *part, const char *hashes)
 {
     struct marks marks;
-    return marks_parse(part->name, &marks) && text_equal(marks.scope.owner, ctl->owner) &&
-           text_equal(marks.scope.hashes, hashes);
+    /* Each Fleet asks this of every part, and the search is many times quicker than the parse. */
+    return strstr(part->name, hashes) && marks_parse(part->name, &marks) &&
+           text_equal(marks.scope.owner, ctl->owner) && text_equal(marks.scope.hashes, hashes);
 }
 
 bool parts_are_due(struct controller *ctl, const struct account *account, const char *hashes)

@@ -144,19 +144,42 @@ static bool remove_part(struct sweep *sweep, const struct part *part)
     return false;
 }
 
+static bool tidy(struct sweep *sweep)
+{
+    struct cloud *c = sweep->account.cloud;
+    struct err why;
+    if (!c->driver->tidy || c->driver->tidy(c, &why) == 0)
+        return true;
+    err_prefix(&why, "remove unused tags");
+    fail(sweep, &why);
+    return false;
+}
+
 /* Leaves the account with a listing of what remains. */
 static void remove_unwanted_parts(struct sweep *sweep, bool is_fresh)
 {
     struct account *account = &sweep->account;
+    const struct part_list *parts = &account->part_listing->parts;
     struct part_listing *remaining = shared_new(sizeof(*remaining), part_listing_clear);
     remaining->began_ms = account->part_listing->began_ms;
     remaining->is_complete = account->part_listing->is_complete;
     int64_t seen_ms = min64(remaining->began_ms, account->inventory->began_ms);
 
-    EACH(part, &account->part_listing->parts) {
+    /* Chosen before tidying, which would miss what goes with a part that falls due after it. */
+    AUTO_FREE bool *is_due = xcalloc(parts->len, sizeof(*is_due));
+    bool must_tidy = false;
+    for (size_t i = 0; i < parts->len; i++) {
+        const struct part *part = &parts->items[i];
         int64_t grace_ms = part_grace_ms(sweep->ctl, account, part);
-        if (grace_ms != PART_STAYS && is_overdue(sweep, part->name, grace_ms, seen_ms) &&
-            is_fresh && remove_part(sweep, part))
+        is_due[i] =
+            grace_ms != PART_STAYS && is_overdue(sweep, part->name, grace_ms, seen_ms) && is_fresh;
+        must_tidy |= is_due[i] && part->kind == PART_OTHER;
+    }
+    bool is_tidy = must_tidy && tidy(sweep);
+
+    for (size_t i = 0; i < parts->len; i++) {
+        const struct part *part = &parts->items[i];
+        if (is_due[i] && (is_tidy || part->kind != PART_OTHER) && remove_part(sweep, part))
             continue;
         struct part *copy = PUSH(&remaining->parts);
         *copy = *part;

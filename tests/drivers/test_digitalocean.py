@@ -474,7 +474,8 @@ def test_a_label_in_use_outlives_another_fleets_tag(drive, cloud):
     before = list(staying.tags)
     for part in drive.list_parts():
         if part["name"].startswith(gone["fleet_stem"]):
-            drive.destroy_part(part)
+            with fails("not_found"):
+                drive.destroy_part(part)
     assert staying.tags == before and sorted(parts(cloud, "tags")) == sorted(before)
 
 

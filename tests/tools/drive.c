@@ -363,6 +363,8 @@ static int destroy_part(const json_t *in, json_t *out, struct err *err)
     while (part.kind < PART_OTHER &&
            !text_equal(part_kinds[part.kind], json_string_at(in, "part.kind")))
         part.kind++;
+    if (part.kind == PART_OTHER && cloud->driver->tidy && cloud->driver->tidy(cloud, err) < 0)
+        return -1;
     int result = cloud->driver->destroy_part(cloud, &part, err);
     cloud_forget(cloud);
     return result;

@@ -1,6 +1,8 @@
 """Tags, which are objects: made on demand, and left behind by whatever carried them."""
 
 import re
+from collections import Counter
+from itertools import chain
 
 from .. import Refusal, route
 from .wire import field, found, page, unprocessable
@@ -28,11 +30,16 @@ class Tags:
         return {"droplets": [machine.tags for machine in account.machines.values()],
                 "volumes": [volume["tags"] for volume in account.parts["volumes"].values()]}
 
-    def _render_tag(self, account, name):
-        counts = {kind: {"count": sum(name in tags for tags in lists)}
-                  for kind, lists in self._carriers(account).items()}
-        total = sum(each["count"] for each in counts.values())
-        return {"name": name, "resources": {"count": total, **counts}}
+    def _tag_renderer(self, account):
+        uses = {kind: Counter(chain.from_iterable(lists))
+                for kind, lists in self._carriers(account).items()}
+
+        def render(name):
+            counts = {kind: {"count": each[name]} for kind, each in uses.items()}
+            total = sum(each[name] for each in uses.values())
+            return {"name": name, "resources": {"count": total, **counts}}
+
+        return render
 
     def _require_tag_read(self):
         if not self.tag_read:
@@ -41,19 +48,19 @@ class Tags:
     @route("POST", "/v2/tags")
     def create_tag(self, request):
         [name] = self.make_tags(request.account, [check_tag(field(request, "name", str))])
-        return 201, {"tag": self._render_tag(request.account, name)}
+        return 201, {"tag": self._tag_renderer(request.account)(name)}
 
     @route("GET", "/v2/tags")
     def list_tags(self, request):
         self._require_tag_read()
         return page(request, "tags", list(request.account.parts["tags"].values()),
-                    lambda name: self._render_tag(request.account, name))
+                    self._tag_renderer(request.account))
 
     @route("GET", "/v2/tags/{name}")
     def get_tag(self, request, name):
         self._require_tag_read()
         name = found(request.account.parts["tags"].get(name.lower()))
-        return {"tag": self._render_tag(request.account, name)}
+        return {"tag": self._tag_renderer(request.account)(name)}
 
     @route("DELETE", "/v2/tags/{name}")
     def delete_tag(self, request, name):
