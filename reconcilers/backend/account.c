@@ -142,6 +142,15 @@ void account_announce(struct controller *ctl, const struct kube_object *backend)
         queue_group(ctl, (const struct placement_group *)*object);
 }
 
+void account_expect_launched(struct controller *ctl, const struct backend *backend)
+{
+    LOCK(&ctl->mutex);
+    struct account_state *state = account_state_find(ctl, backend);
+    if (state)
+        state->pace.launched_ms = clock_mono_ms();
+    queue_poll(ctl, backend->object.key, PACE_LULL_MS);
+}
+
 void account_expect_stray(struct controller *ctl, const struct instance *instance)
 {
     AUTO(backend)

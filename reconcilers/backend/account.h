@@ -7,6 +7,7 @@
 #pragma once
 
 #include "reconcilers/backend/inventory.h"
+#include "reconcilers/backend/pace.h"
 #include "reconcilers/backend/price_list.h"
 #include "reconcilers/state.h"
 
@@ -40,7 +41,7 @@ struct account_state {
     struct err poll_error; /* of the last poll; ERR_NONE if it succeeded */
     bool was_polled;
     unsigned poll_failures;
-    int64_t next_poll_ms; /* no poll begins sooner */
+    struct pace pace;  /* launches write it too */
     struct map strays; /* Fleet hashes to the time after which a listing shows all its machines */
 
     /* Written by the refresh of offers. */
@@ -94,6 +95,8 @@ void account_state_free(void *state);
 /* Queues everything that waits for this Backend to change. */
 void account_announce(struct controller *ctl, const struct kube_object *backend);
 
+/* Asks for the listing that will show a machine just launched. */
+void account_expect_launched(struct controller *ctl, const struct backend *backend);
 /* An Instance went without its machine: its Fleet must not launch before a listing shows that. */
 void account_expect_stray(struct controller *ctl, const struct instance *instance);
 bool account_expects_stray(struct controller *ctl, const struct account *account,

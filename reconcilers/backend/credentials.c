@@ -146,7 +146,7 @@ static void set_cloud(struct account_state *state, struct cloud *cloud, char *di
     state->poll_error.kind = state->offers_error.kind = state->sweep_error.kind = ERR_NONE;
     state->was_polled = state->are_offers_current = false;
     state->poll_failures = 0;
-    state->next_poll_ms = 0;
+    state->pace = (struct pace){ 0 };
 }
 
 /* Returns whether the cloud changed. `gathered` is NULL if there may be none. */

@@ -11,19 +11,13 @@
 #include "reconcilers/notes.h"
 #include "reconcilers/tasks.h"
 
-/* The pace while any machine is starting or ending, if the rate limit allows it. */
-#define BUSY_POLL_MS SECOND_MS
-#define SLOWEST_BUSY_POLL_MS (15 * SECOND_MS)
-/* Polls leave at least half of a rate limit to launches and deletes. */
-#define POLL_SHARE 2
-
 struct poll {
     struct controller *ctl;
     const struct backend *backend;
     struct cloud *cloud;
     struct inventory *previous;
     bool needs_identity, is_trusted;
-    int64_t not_before_ms;
+    struct pace pace;
 };
 
 static void poll_clear(struct poll *poll)
@@ -42,7 +36,7 @@ static void poll_begin(struct poll *poll)
     poll->previous = shared_ref(state->inventory);
     poll->needs_identity = !state->identity;
     poll->is_trusted = account_state_is_trusted(state, poll->backend);
-    poll->not_before_ms = state->next_poll_ms;
+    poll->pace = state->pace;
 }
 
 /* Needs the mutex. NULL if the cloud was replaced while we waited for it. */
@@ -67,7 +61,7 @@ static bool record_failure(const struct poll *poll, struct task_result *result)
     int64_t longest_ms = min64(max64(4 * poll->backend->poll_ms, 4 * SECOND_MS), MINUTE_MS);
     int64_t delay_ms = backoff_ms(++state->poll_failures, SECOND_MS, longest_ms);
     delay_ms = max64(delay_ms, result->err.retry_after_ms);
-    state->next_poll_ms = clock_mono_ms() + delay_ms;
+    pace_after_failure(&state->pace, clock_mono_ms() + delay_ms);
     task_again(result, delay_ms);
     return is_news;
 }
@@ -105,20 +99,6 @@ static int identify(const struct poll *poll, struct task_result *result)
     record_identity(poll, identity, is_successor);
     account_announce(poll->ctl, &poll->backend->object);
     return 0;
-}
-
-/* The shortest time between polls that keeps them within their share of the rate limit. */
-static int64_t busy_interval_ms(const struct backend *backend, int64_t calls, int64_t took_ms)
-{
-    int per_minute = backend->requests_per_minute, per_hour = 0;
-    if (per_minute < 0) {
-        per_minute = backend->driver->requests_per_minute;
-        per_hour = backend->driver->requests_per_hour;
-    }
-    int64_t call_ms =
-        max64(per_minute ? MINUTE_MS / per_minute : 0, per_hour ? HOUR_MS / per_hour : 0);
-    int64_t interval_ms = max64(BUSY_POLL_MS, max64(POLL_SHARE * calls * call_ms, took_ms));
-    return min64(backend->poll_ms, min64(interval_ms, SLOWEST_BUSY_POLL_MS));
 }
 
 static bool is_at_rest(const struct instance *instance)
@@ -161,10 +141,11 @@ static bool queue_instances_with_news(const struct poll *poll, const struct inve
 
 struct poll_outcome {
     bool is_recovery, settled_a_stray, expects_strays;
+    int64_t next_due_ms;
 };
 
 static struct poll_outcome record_listing(const struct poll *poll, struct inventory *inventory,
-                                          int64_t interval_ms)
+                                          struct listing_cost cost)
 {
     struct poll_outcome outcome = { 0 };
     LOCK(&poll->ctl->mutex);
@@ -178,7 +159,8 @@ static struct poll_outcome record_listing(const struct poll *poll, struct invent
     state->was_polled = true;
     state->poll_error.kind = ERR_NONE;
     state->poll_failures = 0;
-    state->next_poll_ms = clock_mono_ms() + interval_ms;
+    pace_after_listing(&state->pace, poll->backend, cost);
+    outcome.next_due_ms = pace_due_ms(&state->pace, false);
     /* A copy, since a cloud wipes its own when it is replaced. */
     if (!json_equal(state->good_credentials, poll->cloud->credentials)) {
         json_decref(state->good_credentials);
@@ -220,12 +202,11 @@ static int list(struct poll *poll, struct task_result *result)
     AUTO(inventory) struct inventory *inventory = NULL;
     if (inventory_take(poll->cloud, &regions, &inventory, &result->err) < 0)
         return fail(poll, result);
-    int64_t interval_ms =
-        busy_interval_ms(poll->backend, (int64_t)(cloud_tally().calls - before.calls),
-                         clock_mono_ms() - inventory->began_ms);
+    struct listing_cost cost = { inventory->began_ms, clock_mono_ms(),
+                                 (int64_t)(cloud_tally().calls - before.calls) };
     bool has_doubts = strays_carry_over(ctl, poll->backend, poll->cloud, poll->previous, inventory);
 
-    struct poll_outcome outcome = record_listing(poll, inventory, interval_ms);
+    struct poll_outcome outcome = record_listing(poll, inventory, cost);
     records_put_inventory(ctl->options.store, poll->backend, inventory);
     bool is_busy = queue_instances_with_news(poll, inventory);
     bool has_strays = strays_announce(ctl, poll->previous, inventory);
@@ -241,8 +222,25 @@ static int list(struct poll *poll, struct task_result *result)
     }
     bool is_hurried =
         is_busy || has_doubts || outcome.expects_strays || shows_the_gone(ctl, inventory);
-    task_again(result, is_hurried ? interval_ms : poll->backend->poll_ms);
+    task_again(result, is_hurried ? outcome.next_due_ms - clock_mono_ms() : poll->backend->poll_ms);
     return 0;
+}
+
+static bool has_launches_waiting(const struct poll *poll)
+{
+    AUTO_CLEAR(kube_object_list) struct kube_object_list instances = { 0 };
+    kube_cache_find(poll->ctl->instances.cache, INSTANCES_BY_BACKEND, poll->backend->object.key,
+                    &instances);
+    EACH(object, &instances) {
+        const struct instance *instance = (const struct instance *)*object;
+        if (instance->status.phase != PHASE_PENDING || instance->object.deleted_ms)
+            continue;
+        /* One that has sent its create asks for a listing itself, and may depend on it. */
+        struct note note = note_get(poll->ctl, instance);
+        if (note.made_ms && !note.has_sent)
+            return true;
+    }
+    return false;
 }
 
 int backend_poll(struct controller *ctl, const char *key, struct task_result *result)
@@ -255,7 +253,7 @@ int backend_poll(struct controller *ctl, const char *key, struct task_result *re
     if (!poll.cloud)
         return 0;
 
-    int64_t wait_ms = poll.not_before_ms - clock_mono_ms();
+    int64_t wait_ms = pace_due_ms(&poll.pace, has_launches_waiting(&poll)) - clock_mono_ms();
     if (wait_ms > 0) {
         task_again(result, wait_ms);
         return 0;

@@ -156,7 +156,7 @@ static void handle_progress(struct run *run, bool had_effect, int64_t began_ms)
     /* A reply that has no news of a machine found by name must not hide what the list showed. */
     if (!attempt->was_seen)
         attempt->observed_ms = began_ms;
-    queue_poll(run->ctl, run->instance->backend_key, SECOND_MS / 2);
+    account_expect_launched(run->ctl, run->account.backend);
     queue_survey(run->ctl, run->instance->cluster_key, SECOND_MS);
     watch_step(run, false);
 }
