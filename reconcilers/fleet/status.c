@@ -1,5 +1,6 @@
 /* What a Fleet tells its user. */
 #include "base/clock.h"
+#include "base/minmax.h"
 #include "base/money.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -9,6 +10,8 @@
 #include "reconcilers/report.h"
 
 #define STATUS_INTERVAL_MS SECOND_MS
+#define LONGEST_STATUS_INTERVAL_MS MINUTE_MS
+#define STATUS_DELAY_PER_TASK_MS 8
 #define EVENT_INTERVAL_MS (5 * SECOND_MS)
 
 static const struct instance *first_with_reason(const struct roster *roster, const char *reason,
@@ -227,6 +230,16 @@ static void write_events(struct pass *pass)
     tell(pass, &memory->launched, "Launching", "launching", NULL);
 }
 
+/*
+ * The time between writes that only show progress. Fleets take turns, so behind a long queue each
+ * moves by one machine at a time, and would report every one of them.
+ */
+static int64_t progress_interval_ms(const struct pass *pass)
+{
+    int64_t backlog_ms = (int64_t)queue_depth(pass->ctl->queue) * STATUS_DELAY_PER_TASK_MS;
+    return min64(max64(STATUS_INTERVAL_MS, backlog_ms), LONGEST_STATUS_INTERVAL_MS);
+}
+
 int fleet_report(struct pass *pass)
 {
     const struct fleet *fleet = pass->fleet;
@@ -242,9 +255,9 @@ int fleet_report(struct pass *pass)
     json_auto_t *status = describe(pass, &firewalls);
     struct report report = { pass->ctl->fleets, &fleet->object, &fleet->reported, &readiness,
                              status };
-    int64_t wait_ms = memory->status_written_ms + STATUS_INTERVAL_MS - clock_mono_ms();
+    int64_t wait_ms = memory->status_written_ms + progress_interval_ms(pass) - clock_mono_ms();
     if (wait_ms > 0 && !report_is_news(&report)) {
-        task_again(pass->result, wait_ms);
+        task_again(pass->result, min64(wait_ms, EVENT_INTERVAL_MS)); /* the queue may shorten */
         return 0;
     }
 
