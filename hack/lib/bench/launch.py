@@ -8,6 +8,7 @@ from typing import Dict, List
 from bench.report import row
 from bench.rig import (Job, Rig, api_writes, bare_writes, control_plane, cpu_seconds, memory_mb,
                        new_namespace)
+from support.controller import controller_token
 from support.controlplane import ControlPlane
 from support.kube import Kube, Object, manifest
 
@@ -29,7 +30,7 @@ def status_write(kube: Kube, name: str, status: Object) -> List[str]:
     return ["PATCH", kube.path("Instance", name, "status"), JSON_PATCH, json.dumps(patch)]
 
 
-def launch_floor(plane: ControlPlane, model: Object) -> float:
+def launch_floor(plane: ControlPlane, model: Object, machines: int = MACHINES) -> float:
     """Creates the Instances, and writes each one's id and then its readiness. Nothing watches."""
     kube = new_namespace(plane)
     owner = kube.create(manifest("Fleet", "floor"))["metadata"]
@@ -39,8 +40,9 @@ def launch_floor(plane: ControlPlane, model: Object) -> float:
                 "phase": "Provisioning",
                 "conditions": [waiting, {**waiting, "type": "Reconciling", "status": "True"}]}
     jobs = [[copy_of(model, kube, name, owner), status_write(kube, name, launched),
-             status_write(kube, name, ready)] for name in (f"floor-{n}" for n in range(MACHINES))]
-    return bare_writes(plane, jobs, FLOOR_THREADS)[-1]
+             status_write(kube, name, ready)] for name in (f"floor-{n}" for n in range(machines))]
+    # As the controller's account, since an administrator's calls skip authorization and queuing.
+    return bare_writes(plane, controller_token(plane, kube.namespace), jobs, FLOOR_THREADS)[-1]
 
 
 def latency_floor(rig: Rig, model: Object, kube: Kube, owner: Object, number: int) -> float:
@@ -48,7 +50,7 @@ def latency_floor(rig: Rig, model: Object, kube: Kube, owner: Object, number: in
     fleet = manifest("Fleet", f"floor{number}", spec=rig.cloud.fleet_spec())
     job: Job = [["POST", kube.path("Fleet"), JSON, json.dumps(fleet)],
                 copy_of(model, kube, f"floor{number}-0", owner)]
-    return bare_writes(rig.plane, [[["GET", "/version", JSON]], job], 1)[1]
+    return bare_writes(rig.plane, rig.plane.token, [[["GET", "/version", JSON]], job], 1)[1]
 
 
 def latency(rounds: int) -> None:

@@ -49,6 +49,7 @@ def control_plane() -> Iterator[ControlPlane]:
     folder = scratch_folder("gpufleet-bench-")
     try:
         with ControlPlane(folder) as plane:
+            time.sleep(5)  # for so long the API server delays each create of a new kind by 2 s
             yield plane
     finally:
         shutil.rmtree(folder)
@@ -68,16 +69,16 @@ def api_writes(plane: ControlPlane) -> int:
                    for resource in WRITTEN for verb in ("POST", "PUT", "PATCH", "DELETE")))
 
 
-def bare_client(plane: ControlPlane, *args: object) -> List[float]:
-    argv = [built("bare_client"), plane.server, plane.ca_file, plane.token, *args]
+def bare_client(plane: ControlPlane, token: str, *args: object) -> List[float]:
+    argv = [built("bare_client"), plane.server, plane.ca_file, token, *args]
     done = subprocess.run(list(map(str, argv)), stdout=subprocess.PIPE, text=True, check=True)
     return [float(line) for line in done.stdout.split()]
 
 
-def bare_writes(plane: ControlPlane, jobs: Sequence[Job], threads: int) -> List[float]:
+def bare_writes(plane: ControlPlane, token: str, jobs: Sequence[Job], threads: int) -> List[float]:
     plan = plane.folder / "plan.json"
     plan.write_text(json.dumps(jobs))
-    return bare_client(plane, "write", plan, threads)
+    return bare_client(plane, token, "write", plan, threads)
 
 
 class Rig(ExitStack):

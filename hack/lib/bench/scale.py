@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import List, Optional
 
 from bench import plot
+from bench.launch import launch_floor
 from bench.report import row
 from bench.rig import Rig, api_writes, bare_client, control_plane, cpu_seconds, memory_mb, wait
+from support.kube import Object
 
 FLEET_SIZE = 20
 SIZES = 1000, 2500, 5000, 10000
@@ -21,6 +23,7 @@ class Point:
     seconds: float
     cpu_seconds: float
     memory_mb: float
+    requests: int = 0  # API writes and cloud calls
 
 
 def edit_times(rig: Rig, rounds: int) -> List[float]:
@@ -34,8 +37,13 @@ def edit_times(rig: Rig, rounds: int) -> List[float]:
     return times
 
 
+def requests(rig: Rig) -> int:
+    return api_writes(rig.plane) + int(rig.cloud.call_count)
+
+
 def grow(rig: Rig) -> List[Point]:
     points = [Point(0, 0, 0, memory_mb(rig.pid))]
+    earlier_requests = requests(rig)
     for size in SIZES:
         last = points[-1]
         names = [f"fleet{n}" for n in range(last.machines // FLEET_SIZE, size // FLEET_SIZE)]
@@ -45,8 +53,17 @@ def grow(rig: Rig) -> List[Point]:
         for name in names:
             rig.wait_ready(name, every=0.25)
         points.append(Point(size, last.seconds + time.perf_counter() - began,
-                            last.cpu_seconds + cpu_seconds(rig.pid) - cpu, memory_mb(rig.pid)))
+                            last.cpu_seconds + cpu_seconds(rig.pid) - cpu, memory_mb(rig.pid),
+                            requests(rig) - earlier_requests))
     return points
+
+
+def floor_growth(model: Object) -> None:
+    """The same steps by the bare client, on a control plane that is as new."""
+    with control_plane() as plane:
+        steps = [launch_floor(plane, model, size - last) for last, size in zip((0, *SIZES), SIZES)]
+    row("Floor: three writes each for 10,000", sum(steps), "s")
+    row("The same, over that for 1,000", sum(steps) / steps[0], "times")
 
 
 def restart(rig: Rig, rounds: int) -> None:
@@ -54,7 +71,7 @@ def restart(rig: Rig, rounds: int) -> None:
     writes, made = api_writes(rig.plane), rig.cloud.machines_made
     for _ in range(rounds):
         rig.controller.stop()
-        floor.append(bare_client(rig.plane, "list", rig.kube.path("Instance"))[-1])
+        floor.append(bare_client(rig.plane, rig.plane.token, "list", rig.kube.path("Instance"))[-1])
         began = time.perf_counter()
         rig.controller.start(wait=False)
         wait(rig.controller.ready, every=0.02)
@@ -92,6 +109,8 @@ def scale(rounds: int, plot_file: Optional[Path]) -> None:
         row("The same, over launching 1,000", last.seconds / first.seconds, "times", 10)
         row("The controller's CPU for 10,000, over 1,000", last.cpu_seconds / first.cpu_seconds,
             "times", 10)
+        row("API writes and cloud calls for 10,000, over 1,000", last.requests / first.requests,
+            "times")
         row("Memory with 10,000, over 1,000", last.memory_mb / first.memory_mb, "times", 10)
 
         time.sleep(6)  # for the last Events
@@ -100,10 +119,14 @@ def scale(rounds: int, plot_file: Optional[Path]) -> None:
         time.sleep(6)
         restart(rig, min(rounds, 3))
 
+        model = rig.kube.get("Instance", "fleet0-0")
         most = delete(rig, first.machines, last.machines)
         rest = delete(rig, 0, first.machines)
         row("Deleting 10,000", most + rest, "s")
         row("The same, over deleting the last 1,000", (most + rest) / rest, "times", 10)
+        row("Memory, peak from the restart until all are deleted", memory_mb(rig.pid, "VmHWM"),
+            "MB", 64)
+    floor_growth(model)
 
     if plot_file:
         plot_file.write_text(plot.panels([point.machines for point in points], {
