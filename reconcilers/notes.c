@@ -9,6 +9,7 @@
 
 struct stored_note {
     struct note note;
+    struct offer *offer;
     char *health_output, *host_key;
 };
 
@@ -40,7 +41,19 @@ struct note note_get(struct controller *ctl, const struct instance *instance)
 void note_made(struct controller *ctl, const char *machine_name, const struct offer *offer)
 {
     LOCK(&ctl->mutex);
-    find_or_add(ctl, machine_name)->note = (struct note){ clock_mono_ms(), .offer = *offer };
+    struct stored_note *stored = find_or_add(ctl, machine_name);
+    stored->note = (struct note){ .made_ms = clock_mono_ms() };
+    stored->offer = xreallocarray(stored->offer, 1, sizeof(*offer));
+    *stored->offer = *offer;
+}
+
+bool note_get_offer(struct controller *ctl, const struct instance *instance, struct offer *offer)
+{
+    LOCK(&ctl->mutex);
+    const struct stored_note *stored = map_get(&ctl->notes, instance->machine_name);
+    if (stored && stored->offer)
+        *offer = *stored->offer;
+    return stored && stored->offer;
 }
 
 void note_sent(struct controller *ctl, const struct instance *instance, bool has_sent)
@@ -126,6 +139,7 @@ void note_free(void *note)
     struct stored_note *stored = note;
     if (!stored)
         return;
+    free(stored->offer);
     free(stored->health_output);
     free(stored->host_key);
     free(stored);

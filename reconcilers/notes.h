@@ -21,10 +21,9 @@ enum health {
 struct note {
     /* When this process made the Instance, or 0. Only then do we know that nothing was sent. */
     int64_t made_ms;
-    struct offer offer; /* with made_ms: the whole offer that was chosen */
-    bool has_sent;      /* some call for it may have changed the cloud */
-    bool left_nothing;  /* everything that was made for it is confirmed gone */
-    bool is_vacant;     /* it has no machine, none on its way, and no owner to ask for one */
+    bool has_sent;     /* some call for it may have changed the cloud */
+    bool left_nothing; /* everything that was made for it is confirmed gone */
+    bool is_vacant;    /* it has no machine, none on its way, and no owner to ask for one */
     enum sentence sentence;
     enum health health;
     int64_t failing_at_ms; /* when the last look began, if it showed the machine to fail; else 0 */
@@ -34,6 +33,8 @@ struct note {
 struct note note_get(struct controller *ctl, const struct instance *instance);
 
 void note_made(struct controller *ctl, const char *machine_name, const struct offer *offer);
+/* The whole offer that was chosen. False, with *offer left alone, unless there is a made_ms. */
+bool note_get_offer(struct controller *ctl, const struct instance *instance, struct offer *offer);
 void note_sent(struct controller *ctl, const struct instance *instance, bool has_sent);
 void note_left_nothing(struct controller *ctl, const struct instance *instance);
 void note_vacant(struct controller *ctl, const struct instance *instance, bool is_vacant);

@@ -12,6 +12,9 @@
 
 /* How long news of a Fleet's Instances is gathered, unless it calls for a replacement. */
 #define FLEET_GATHER_MS 25
+/* A Backend's run reads all its machines, so it gathers news for a second more with each so many.
+ */
+#define MACHINES_PER_BACKEND_SECOND 2000
 
 /* Whether more has changed than the status, which is our own doing. */
 static bool is_users_change(const struct kube_object *before, const struct kube_object *after)
@@ -106,7 +109,10 @@ void instance_changed(const struct kube_object *before, const struct kube_object
     bool calls_for_replacement = instance->status.failure != FAILURE_NONE;
     queue_fleet(ctl, instance->fleet_key, calls_for_replacement ? 0 : FLEET_GATHER_MS);
     if (!before || !after) {
-        queue_backend(ctl, instance->backend_key, SECOND_MS);
+        int64_t machines = (int64_t)kube_cache_count(ctl->instances.cache, INSTANCES_BY_BACKEND,
+                                                     instance->backend_key);
+        queue_backend(ctl, instance->backend_key,
+                      (1 + machines / MACHINES_PER_BACKEND_SECOND) * SECOND_MS);
         queue_cluster(ctl, instance->cluster_key, SECOND_MS);
     }
 }

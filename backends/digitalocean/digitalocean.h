@@ -32,7 +32,7 @@ int ocean_volumes_ensure(struct cloud *c, const struct launch *launch, json_t *i
 int ocean_volumes_destroy(struct cloud *c, const struct machine *machine, struct err *err);
 
 /* firewall.c */
-/* How firewalls are listed: their rules are most of the JSON, and are only ever overwritten. */
+/* How firewalls are listed: for their names and ids, since the rest is only ever overwritten. */
 extern const struct call ocean_firewall_read;
 
 int ocean_firewall_ensure_closed(struct cloud *c, struct err *err);

@@ -13,7 +13,8 @@
 
 const struct call ocean_firewall_read = {
     CALL_READ,
-    .unread = (const char *const[]){ "inbound_rules", "outbound_rules", NULL },
+    .unread = (const char *const[]){ "inbound_rules", "outbound_rules", "tags", "droplet_ids",
+                                     "pending_changes", NULL },
 };
 
 /* `side` is "sources" or "destinations". */

@@ -30,3 +30,10 @@ void phrase_release(const char *phrase)
     if (--*count == 0)
         free(map_remove(&holders, phrase));
 }
+
+void phrase_replace(const char **slot, const char *text)
+{
+    const char *old = *slot;
+    *slot = phrase_share(text);
+    phrase_release(old);
+}

@@ -4,6 +4,7 @@
  */
 #pragma once
 
-/* Both take NULL. Each share is released once, by the pointer that it gave. */
+/* All take NULL. Each share is released once, by the pointer that it gave. */
 const char *phrase_share(const char *text);
 void phrase_release(const char *phrase);
+void phrase_replace(const char **slot, const char *text);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/phrase.h"
 #include "base/text.h"
 #include "runtime/lanes.h"
 #include "runtime/timers.h"
@@ -28,8 +29,8 @@ enum entry_state {
 /* A task, from when it is added until a run leaves nothing more to do. */
 struct entry {
     const struct task_kind *kind;
-    const char *key; /* its key in the kind's map */
-    char *lane, *flow;
+    const char *key;         /* its key in the kind's map */
+    const char *lane, *flow; /* phrases */
     bool urgent;
     bool added_since_run;
     enum entry_state state;
@@ -91,8 +92,8 @@ static struct entry *entry_for(struct queue *queue, const struct task *task)
 
 static void entry_free(struct entry *entry)
 {
-    free(entry->lane);
-    free(entry->flow);
+    phrase_release(entry->lane);
+    phrase_release(entry->flow);
     free(entry);
 }
 
@@ -182,8 +183,8 @@ static bool describe(struct entry *entry, const struct task *task)
         text_equal(entry->flow, task->flow))
         return false;
     entry->urgent = urgent;
-    text_replace(&entry->lane, task->lane);
-    text_replace(&entry->flow, task->flow);
+    phrase_replace(&entry->lane, task->lane);
+    phrase_replace(&entry->flow, task->flow);
     return true;
 }
 

@@ -41,6 +41,33 @@ static int position_of(const char *word, const char *const *words, int count)
     return 0;
 }
 
+/* Equal trees give one phrase. */
+static const char *share_json(const json_t *value)
+{
+    AUTO_FREE char *text = value ? json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+    return phrase_share(text);
+}
+
+json_t *instance_status_driver_state(const struct instance_status *status)
+{
+    return status->driver_state ? json_loads(status->driver_state, JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+bool instance_status_has_driver_state(const struct instance_status *status, const json_t *state)
+{
+    const char *phrase = share_json(state);
+    bool is_same = phrase == status->driver_state;
+    phrase_release(phrase);
+    return is_same;
+}
+
+void instance_status_set_driver_state(struct instance_status *status, const json_t *state)
+{
+    const char *old = status->driver_state;
+    status->driver_state = share_json(state);
+    phrase_release(old);
+}
+
 static struct instance_status status_decode(const json_t *json)
 {
     return (struct instance_status){
@@ -54,7 +81,7 @@ static struct instance_status status_decode(const json_t *json)
         .launched_ms = timestamp_or_zero(json_string_at(json, "launchedAt")),
         .first_ready_ms = timestamp_or_zero(json_string_at(json, "firstReadyAt")),
         .launching = json_bool_at(json, "launching", false),
-        .driver_state = json_incref(json_at(json, "driverState")),
+        .driver_state = share_json(json_at(json, "driverState")),
         .readiness = readiness_decode(json_at(json, "conditions")),
     };
 }
@@ -68,9 +95,9 @@ static void set_time(json_t *object, const char *key, int64_t wall_ms)
 json_t *instance_status_encode(const struct instance_status *status, int64_t generation)
 {
     json_t *json =
-        json_pack("{s:s, s:I, s:O*, s:o}", "phase", phase_name(status->phase), "observedGeneration",
-                  (json_int_t)generation, "driverState", status->driver_state, "conditions",
-                  readiness_encode(&status->readiness, generation));
+        json_pack("{s:s, s:I, s:o*, s:o}", "phase", phase_name(status->phase), "observedGeneration",
+                  (json_int_t)generation, "driverState", instance_status_driver_state(status),
+                  "conditions", readiness_encode(&status->readiness, generation));
     json_set_text(json, "failure", failure_name(status->failure));
     json_set_text(json, "providerID", status->provider_id);
     json_set_text(json, "publicAddress", status->public_address);
@@ -92,7 +119,7 @@ struct instance_status instance_status_copy(const struct instance_status *status
     copy.private_address = xstrdup(status->private_address);
     copy.ssh = xstrdup(status->ssh);
     copy.host_key = xstrdup(status->host_key);
-    copy.driver_state = json_incref(status->driver_state);
+    copy.driver_state = phrase_share(status->driver_state);
     copy.readiness.message = xstrdup(status->readiness.message);
     return copy;
 }
@@ -105,8 +132,7 @@ bool instance_status_equal(const struct instance_status *a, const struct instanc
            text_equal(a->private_address, b->private_address) && text_equal(a->ssh, b->ssh) &&
            text_equal(a->host_key, b->host_key) && a->launched_ms == b->launched_ms &&
            a->first_ready_ms == b->first_ready_ms && a->launching == b->launching &&
-           (a->driver_state == b->driver_state || json_equal(a->driver_state, b->driver_state)) &&
-           readiness_equal(&a->readiness, &b->readiness);
+           a->driver_state == b->driver_state && readiness_equal(&a->readiness, &b->readiness);
 }
 
 void instance_status_clear(struct instance_status *status)
@@ -116,7 +142,7 @@ void instance_status_clear(struct instance_status *status)
     free(status->private_address);
     free(status->ssh);
     free(status->host_key);
-    json_decref(status->driver_state);
+    phrase_release(status->driver_state);
     readiness_clear(&status->readiness);
     *status = (struct instance_status){ 0 };
 }

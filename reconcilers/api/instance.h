@@ -34,7 +34,7 @@ struct instance_status {
     char *provider_id, *public_address, *private_address, *ssh, *host_key;
     int64_t launched_ms, first_ready_ms; /* wall times, or 0 */
     bool launching;
-    json_t *driver_state;
+    const char *driver_state; /* a phrase of JSON, or NULL: a tree takes five times the room */
     struct readiness readiness;
 };
 
@@ -75,6 +75,11 @@ bool instance_was_ready(const struct instance *instance);
 
 const char *phase_name(enum phase phase);
 const char *failure_name(enum failure failure);
+
+/* A new tree, or NULL. */
+json_t *instance_status_driver_state(const struct instance_status *status);
+bool instance_status_has_driver_state(const struct instance_status *status, const json_t *state);
+void instance_status_set_driver_state(struct instance_status *status, const json_t *state);
 
 struct instance_status instance_status_copy(const struct instance_status *status);
 bool instance_status_equal(const struct instance_status *a, const struct instance_status *b);

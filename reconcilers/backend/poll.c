@@ -253,7 +253,9 @@ int backend_poll(struct controller *ctl, const char *key, struct task_result *re
     if (!poll.cloud)
         return 0;
 
-    int64_t wait_ms = pace_due_ms(&poll.pace, has_launches_waiting(&poll)) - clock_mono_ms();
+    int64_t wait_ms = pace_due_ms(&poll.pace, false) - clock_mono_ms();
+    if (wait_ms <= 0 && has_launches_waiting(&poll))
+        wait_ms = pace_due_ms(&poll.pace, true) - clock_mono_ms();
     if (wait_ms > 0) {
         task_again(result, wait_ms);
         return 0;

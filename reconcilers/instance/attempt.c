@@ -27,7 +27,7 @@ static struct attempt *attempt_new(struct controller *ctl, const struct instance
             .private_address = xstrdup(stored->private_address),
             .launching = !instance_machine_id(instance) || stored->launching,
             .may_have_volumes = instance->has_volumes,
-            .driver_state = json_deep_copy(stored->driver_state),
+            .driver_state = instance_status_driver_state(stored),
         },
         .launched_ms = stored->launched_ms,
         .resumed_ms = clock_mono_ms(),

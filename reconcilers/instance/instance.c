@@ -80,10 +80,7 @@ static void record_attempt(struct run *run)
     text_replace(&status->provider_id, machine->id);
     status->launched_ms = attempt->launched_ms;
     status->launching = machine->id && machine->launching;
-    if (!json_equal(status->driver_state, machine->driver_state)) {
-        json_decref(status->driver_state);
-        status->driver_state = json_deep_copy(machine->driver_state);
-    }
+    instance_status_set_driver_state(status, machine->driver_state);
     if (machine->id && status->phase == PHASE_PENDING && !run->instance->taken_back_id)
         run_report(run, PHASE_PROVISIONING, REASON_PROVISIONING, "the machine is starting");
 
@@ -100,7 +97,8 @@ static bool has_unsaved_step(const struct run *run)
 {
     const struct instance_status *stored = &run->instance->status;
     const struct machine *machine = &run->attempt->machine;
-    return (machine->driver_state && !json_equal(machine->driver_state, stored->driver_state)) ||
+    return (machine->driver_state &&
+            !instance_status_has_driver_state(stored, machine->driver_state)) ||
            !text_equal(machine->id, instance_machine_id(run->instance));
 }
 

@@ -122,8 +122,8 @@ enum permit permit_launch(struct run *run, enum presence presence, struct offer 
     if (!run->account.backend)
         return presence == PRESENCE_ABSENT ? PERMIT_NEVER : PERMIT_WAIT;
 
-    bool is_fresh = run->note.made_ms != 0;
-    *offer = is_fresh ? run->note.offer : run->instance->offer;
+    *offer = run->instance->offer;
+    bool is_fresh = note_get_offer(run->ctl, run->instance, offer);
     /* The machine is rented already; what is left is to finish it. */
     if (presence == PRESENCE_KNOWN) {
         if (!is_fresh && !find_offer(run, offer) && run->account.is_starting)

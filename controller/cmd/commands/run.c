@@ -98,8 +98,8 @@ static int run(const struct args *args, struct err *err)
 
     shutdown_init();
 #ifdef M_ARENA_MAX
-    /* Workers mostly wait. An arena for each would only keep freed memory from the others. */
-    mallopt(M_ARENA_MAX, 2);
+    /* Workers mostly wait. A second arena would only keep freed memory from the first. */
+    mallopt(M_ARENA_MAX, 1);
     /* JSON trees are many small blocks, which fast bins would only have to merge again. */
     mallopt(M_MXFAST, 0);
     /* Left to itself this limit rises, and each listing's arrays then leave holes in the heap. */
