@@ -135,7 +135,7 @@ spec:
                 pollInterval:
                   description: >-
                     The time between listings of a quiet account. Launches and removals shorten
-                    it to a few seconds at most.
+                    it to between 1 and 15 seconds, by the size of the account and its rate limit.
                   type: string
                   maxLength: 64
                   pattern: ^(0|([0-9]{1,9}(ms|s|m|h|d|w))+)$

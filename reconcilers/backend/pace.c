@@ -29,6 +29,10 @@ void pace_after_listing(struct pace *pace, const struct backend *backend, struct
     int64_t usual_ms = max64(least_ms, max64(SHORTEST_MS, took_ms));
     int64_t most_ms = max64(usual_ms, PAUSES_WHILE_LAUNCHING * took_ms);
 
+    /* Launches that come one by one would otherwise each bring a listing forward. */
+    if (cost.began_ms < pace->usual_ms)
+        least_ms = usual_ms;
+
     int64_t bound_ms = min64(backend->poll_ms, LONGEST_MS);
     pace->soonest_ms = cost.ended_ms + min64(least_ms, bound_ms);
     pace->usual_ms = cost.ended_ms + min64(usual_ms, bound_ms);

@@ -235,7 +235,7 @@ static bool has_launches_waiting(const struct poll *poll)
         const struct instance *instance = (const struct instance *)*object;
         if (instance->status.phase != PHASE_PENDING || instance->object.deleted_ms)
             continue;
-        /* One that has sent its create asks for a listing itself, and may depend on it. */
+        /* One that has sent its create is about to finish, or else waits for a listing. */
         struct note note = note_get(poll->ctl, instance);
         if (note.made_ms && !note.has_sent)
             return true;

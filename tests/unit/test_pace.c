@@ -43,6 +43,16 @@ static void launches_that_wait_put_a_listing_off(void **state)
     assert_int_equal(pace_due_ms(&pace, true), 101800);
 }
 
+static void an_early_listing_is_not_followed_by_another(void **state)
+{
+    (void)state;
+    struct backend backend = { .poll_ms = 30000 };
+    struct pace pace = { .usual_ms = 100500 };
+    pace_after_listing(&pace, &backend, (struct listing_cost){ 99700, 100000, 5 });
+    pace.launched_ms = 100200;
+    assert_int_equal(pace_due_ms(&pace, false), 101000);
+}
+
 static void a_launch_does_not_cut_a_back_off_short(void **state)
 {
     (void)state;
@@ -56,6 +66,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_listing_is_due_when_it_is_worth_its_calls),
         cmocka_unit_test(launches_that_wait_put_a_listing_off),
+        cmocka_unit_test(an_early_listing_is_not_followed_by_another),
         cmocka_unit_test(a_launch_does_not_cut_a_back_off_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
