@@ -24,6 +24,7 @@ struct sweep {
     int64_t wanted_ms;
     struct task_result *result;
     bool has_failed;
+    bool has_tidied, is_tidy;
 };
 
 static void sweep_clear(struct sweep *sweep)
@@ -144,15 +145,22 @@ static bool remove_part(struct sweep *sweep, const struct part *part)
     return false;
 }
 
-static bool tidy(struct sweep *sweep)
+/* Done when the first PART_OTHER is to go, since the parts before it may use what it removes. */
+static bool is_tidy_for(struct sweep *sweep, const struct part *part)
 {
     struct cloud *c = sweep->account.cloud;
-    struct err why;
-    if (!c->driver->tidy || c->driver->tidy(c, &why) == 0)
+    if (part->kind != PART_OTHER || !c->driver->tidy)
         return true;
-    err_prefix(&why, "remove unused tags");
-    fail(sweep, &why);
-    return false;
+    if (!sweep->has_tidied) {
+        struct err why;
+        sweep->has_tidied = true;
+        sweep->is_tidy = c->driver->tidy(c, &why) == 0;
+        if (!sweep->is_tidy) {
+            err_prefix(&why, "remove unused tags");
+            fail(sweep, &why);
+        }
+    }
+    return sweep->is_tidy;
 }
 
 /* Leaves the account with a listing of what remains. */
@@ -167,19 +175,16 @@ static void remove_unwanted_parts(struct sweep *sweep, bool is_fresh)
 
     /* Chosen before tidying, which would miss what goes with a part that falls due after it. */
     AUTO_FREE bool *is_due = xcalloc(parts->len, sizeof(*is_due));
-    bool must_tidy = false;
     for (size_t i = 0; i < parts->len; i++) {
         const struct part *part = &parts->items[i];
         int64_t grace_ms = part_grace_ms(sweep->ctl, account, part);
         is_due[i] =
             grace_ms != PART_STAYS && is_overdue(sweep, part->name, grace_ms, seen_ms) && is_fresh;
-        must_tidy |= is_due[i] && part->kind == PART_OTHER;
     }
-    bool is_tidy = must_tidy && tidy(sweep);
 
     for (size_t i = 0; i < parts->len; i++) {
         const struct part *part = &parts->items[i];
-        if (is_due[i] && (is_tidy || part->kind != PART_OTHER) && remove_part(sweep, part))
+        if (is_due[i] && is_tidy_for(sweep, part) && remove_part(sweep, part))
             continue;
         struct part *copy = PUSH(&remaining->parts);
         *copy = *part;
