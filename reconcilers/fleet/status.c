@@ -230,12 +230,31 @@ static void write_events(struct pass *pass)
     tell(pass, &memory->launched, "Launching", "launching", NULL);
 }
 
-/*
- * The time between writes that only show progress. Fleets take turns, so behind a long queue each
- * moves by one machine at a time, and would report every one of them.
- */
-static int64_t progress_interval_ms(const struct pass *pass)
+static bool is_as_stored(const struct fleet *fleet, const json_t *status, const char *key)
 {
+    const json_t *is = json_at(status, key), *was = json_at(fleet->reported.status, key);
+    return is == was || json_equal(is, was);
+}
+
+/* Neither a host list that names a lost machine, nor what a restart must find, may wait long. */
+static bool is_mere_progress(const struct pass *pass, const json_t *status)
+{
+    const struct fleet *fleet = pass->fleet;
+    return fleet->object.deleted_ms ||
+           (pass->memory->departure_ms <= pass->memory->status_written_ms &&
+            !ROSTER_COUNT(&pass->roster, m->was_ready && !m->is_ready) &&
+            is_as_stored(fleet, status, "launchFailures") &&
+            is_as_stored(fleet, status, "ingressDigest"));
+}
+
+/*
+ * Fleets take turns, so behind a long queue each moves by one machine at a time, and would report
+ * every one of them.
+ */
+static int64_t status_interval_ms(const struct pass *pass, const json_t *status)
+{
+    if (!is_mere_progress(pass, status))
+        return STATUS_INTERVAL_MS;
     int64_t backlog_ms = (int64_t)queue_depth(pass->ctl->queue) * STATUS_DELAY_PER_TASK_MS;
     return min64(max64(STATUS_INTERVAL_MS, backlog_ms), LONGEST_STATUS_INTERVAL_MS);
 }
@@ -255,7 +274,8 @@ int fleet_report(struct pass *pass)
     json_auto_t *status = describe(pass, &firewalls);
     struct report report = { pass->ctl->fleets, &fleet->object, &fleet->reported, &readiness,
                              status };
-    int64_t wait_ms = memory->status_written_ms + progress_interval_ms(pass) - clock_mono_ms();
+    int64_t wait_ms =
+        memory->status_written_ms + status_interval_ms(pass, status) - clock_mono_ms();
     if (wait_ms > 0 && !report_is_news(&report)) {
         task_again(pass->result, min64(wait_ms, EVENT_INTERVAL_MS)); /* the queue may shorten */
         return 0;
