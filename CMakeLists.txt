@@ -38,8 +38,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/controller ${PRO
 function(add_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
   list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/layer.c CONTENT "typedef int layer;\n")
-  add_library(gpufleet_${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/generated/layer.c)
+  add_library(gpufleet_${name} STATIC ${sources})
   target_link_libraries(gpufleet_${name} PUBLIC ${ARGN})
 endfunction()
 
@@ -56,11 +55,9 @@ add_layer(backends backends gpufleet_http gpufleet_runtime PkgConfig::expat PkgC
 add_layer(reconcilers reconcilers gpufleet_backends gpufleet_kube gpufleet_store)
 add_layer(cmd controller/cmd gpufleet_reconcilers)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/controller/cmd/main.c)
-  add_executable(gpufleet controller/cmd/main.c)
-  target_link_libraries(gpufleet PRIVATE gpufleet_cmd)
-  include(cmake/install.cmake OPTIONAL)
-endif()
+add_executable(gpufleet controller/cmd/main.c)
+target_link_libraries(gpufleet PRIVATE gpufleet_cmd)
+include(cmake/install.cmake)
 
 if(GPUFLEET_TESTS)
   enable_testing()

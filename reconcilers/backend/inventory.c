@@ -64,8 +64,9 @@ void inventory_sort(struct inventory *inventory)
     all->len = kept;
 }
 
-int inventory_regions(struct cloud *c, const struct strlist *also, struct strlist *out,
-                      struct err *err)
+/* One NULL if a single call covers the account. */
+static int regions_to_visit(struct cloud *c, const struct strlist *also, struct strlist *out,
+                            struct err *err)
 {
     if (!c->driver->regions) {
         strlist_add(out, NULL);
@@ -94,7 +95,7 @@ int inventory_take(struct cloud *c, const struct strlist *also, struct inventory
                    struct err *err)
 {
     AUTO_CLEAR(strlist) struct strlist regions = { 0 };
-    if (inventory_regions(c, also, &regions, err) < 0)
+    if (regions_to_visit(c, also, &regions, err) < 0)
         return -1;
 
     AUTO(inventory) struct inventory *inventory = inventory_new();

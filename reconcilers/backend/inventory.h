@@ -38,9 +38,6 @@ void inventory_sort(struct inventory *inventory);
 /* Lists the account: the regions that c allows and `also`. Fails only if no region could be. */
 int inventory_take(struct cloud *c, const struct strlist *also, struct inventory **out,
                    struct err *err);
-/* The regions to visit, as for inventory_take; one NULL if a single call covers the account. */
-int inventory_regions(struct cloud *c, const struct strlist *also, struct strlist *out,
-                      struct err *err);
 
 /* The functions below take a NULL inventory as an empty one, and return views into it. */
 

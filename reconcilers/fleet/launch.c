@@ -23,7 +23,7 @@ static bool are_volumes_known(struct pass *pass)
             pass_may_use(pass, account))
             are_known &= account_has_parts_since(pass->ctl, account, pass->memory->departure_ms);
     if (!are_known)
-        pass_hinder(pass, REASON_PROVISIONING, "looking for the volumes that were kept");
+        hinder(&pass->hindrance, REASON_PROVISIONING, "looking for the volumes that were kept");
     return are_known;
 }
 
@@ -36,9 +36,9 @@ static bool is_cluster_at_volumes(struct pass *pass)
         (text_equal(kept.backend, cluster->backend) &&
          (!kept.region || text_equal(kept.region, cluster->region))))
         return true;
-    pass_hinder(pass, REASON_CLUSTER_NOT_READY,
-                "its kept volumes are in %s on Backend %s, and Cluster %s is not",
-                text_or(kept.region, "a region"), kept.backend, cluster->object.name);
+    hinder(&pass->hindrance, REASON_CLUSTER_NOT_READY,
+           "its kept volumes are in %s on Backend %s, and Cluster %s is not",
+           text_or(kept.region, "a region"), kept.backend, cluster->object.name);
     return false;
 }
 

@@ -47,13 +47,3 @@ bool pass_is_index_free(const struct pass *pass, int index)
     AUTO(instance) struct instance *instance = kube_cache_get(pass->ctl->instances.cache, key);
     return !instance;
 }
-
-void pass_hinder(struct pass *pass, const char *reason, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *message = xvasprintf(format, args);
-    va_end(args);
-    pass->hindrance.reason = reason;
-    err_format(&pass->hindrance.why, ERR_RETRY, "%s", message);
-}

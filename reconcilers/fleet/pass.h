@@ -36,7 +36,6 @@ bool pass_controls(const struct pass *pass, const struct kube_object *object);
 /* Whether the allow-lists of the Fleet and its Cluster name this Backend. */
 bool pass_may_use(const struct pass *pass, const struct account *account);
 bool pass_is_index_free(const struct pass *pass, int index);
-void pass_hinder(struct pass *pass, const char *reason, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* What an Instance is made from. */
 struct blueprint {

@@ -246,7 +246,7 @@ int placement_prepare(struct pass *pass, bool *is_ready)
     }
     *is_ready = placed->reported.readiness.standing == STANDING_READY;
     if (!*is_ready)
-        pass_hinder(pass, REASON_PROVISIONING, "preparing the place: %s",
-                    text_or(placed->reported.readiness.message, "asking the cloud"));
+        hinder(&pass->hindrance, REASON_PROVISIONING, "preparing the place: %s",
+               text_or(placed->reported.readiness.message, "asking the cloud"));
     return 0;
 }

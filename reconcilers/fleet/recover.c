@@ -134,10 +134,10 @@ static bool are_backends_listed(struct pass *pass)
     EACH(name, named) {
         AUTO_FREE char *key = neighbour_key(&fleet->object, *name);
         if (backend_is_allowed(fleet, cluster, *name) && !account_list_find(&pass->accounts, key)) {
-            pass_hinder(pass, REASON_BACKEND_NOT_READY,
-                        "Backend %s does not exist; nothing is launched until it has been searched "
-                        "for this Fleet's machines",
-                        *name);
+            hinder(&pass->hindrance, REASON_BACKEND_NOT_READY,
+                   "Backend %s does not exist; nothing is launched until it has been searched "
+                   "for this Fleet's machines",
+                   *name);
             return false;
         }
     }
@@ -151,12 +151,11 @@ static bool are_backends_listed(struct pass *pass)
         if (was_searched(fleet, account) || backend->object.deleted_ms)
             continue;
         if (account->is_starting)
-            pass_hinder(pass, REASON_BACKEND_NOT_READY,
-                        "Backend %s is being searched for this Fleet's machines",
-                        backend->object.name);
+            hinder(&pass->hindrance, REASON_BACKEND_NOT_READY,
+                   "Backend %s is being searched for this Fleet's machines", backend->object.name);
         else
-            pass_hinder(
-                pass, REASON_BACKEND_NOT_READY,
+            hinder(
+                &pass->hindrance, REASON_BACKEND_NOT_READY,
                 "Backend %s has not been searched for this Fleet's machines yet (%s); fix it, or "
                 "leave it out with `backends` or `regions`",
                 backend->object.name, text_or(backend->reported.readiness.message, "starting"));
@@ -189,9 +188,10 @@ static bool is_account_settled(struct pass *pass, const struct account *account)
         is_settled &= !can_be_taken_back(pass, sighting);
     }
     if (!is_settled) {
-        pass_hinder(pass, account->is_reachable ? REASON_PROVISIONING : REASON_BACKEND_NOT_READY,
-                    "Backend %s may hold a machine of this Fleet, which must be taken back first",
-                    account->backend->object.name);
+        hinder(&pass->hindrance,
+               account->is_reachable ? REASON_PROVISIONING : REASON_BACKEND_NOT_READY,
+               "Backend %s may hold a machine of this Fleet, which must be taken back first",
+               account->backend->object.name);
         task_again(pass->result, SECOND_MS);
     }
     return is_settled;

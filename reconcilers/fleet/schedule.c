@@ -264,3 +264,13 @@ struct pin pin_of_kept_volumes(const struct offer_search *search, const char *ow
     }
     return (struct pin){ 0 };
 }
+
+void hinder(struct hindrance *hindrance, const char *reason, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *message = xvasprintf(format, args);
+    va_end(args);
+    hindrance->reason = reason;
+    err_format(&hindrance->why, ERR_RETRY, "%s", message);
+}

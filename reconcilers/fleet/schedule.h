@@ -73,5 +73,8 @@ struct hindrance {
     struct err why;
 };
 
+void hinder(struct hindrance *hindrance, const char *reason, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
 /* The first candidate that fits the ceilings and has not been refused; else NULL, and why. */
 const struct candidate *schedule_choose(const struct choice *choice, struct hindrance *hindrance);

@@ -83,7 +83,7 @@ static bool is_env_complete(struct pass *pass)
     struct err why;
     if (order_resolve_env(pass->ctl, pass->fleet, &env, &why) == 0)
         return true;
-    pass_hinder(pass, REASON_PROVISIONING, "%s", why.text);
+    hinder(&pass->hindrance, REASON_PROVISIONING, "%s", why.text);
     return false;
 }
 
@@ -112,9 +112,10 @@ static void explain_empty_search(struct pass *pass, struct offer_search search)
 
     AUTO_FREE char *message = describe_unusable(account->backend);
     if (account->is_usable)
-        pass_hinder(pass, REASON_PAUSED, "Backend %s is paused", account->backend->object.name);
+        hinder(&pass->hindrance, REASON_PAUSED, "Backend %s is paused",
+               account->backend->object.name);
     else
-        pass_hinder(pass, REASON_BACKEND_NOT_READY, "%s", message);
+        hinder(&pass->hindrance, REASON_BACKEND_NOT_READY, "%s", message);
 }
 
 /* Until a Cluster has a machine, the place in its status may date from before this Fleet. */
@@ -149,10 +150,10 @@ static void find_candidates(struct pass *pass)
         explain_empty_search(pass, search);
     } else if (lacks_place) {
         candidate_list_clear(&pass->candidates);
-        pass_hinder(pass, REASON_CLUSTER_NOT_READY,
-                    "Cluster %s has yet to find a Backend and region with an offer for each of its "
-                    "Fleets",
-                    cluster->object.name);
+        hinder(&pass->hindrance, REASON_CLUSTER_NOT_READY,
+               "Cluster %s has yet to find a Backend and region with an offer for each of its "
+               "Fleets",
+               cluster->object.name);
         queue_cluster(pass->ctl, cluster->object.key, 0);
     }
 }

@@ -27,16 +27,6 @@ const struct account *course_account_of(const struct course *course, const struc
     return NULL;
 }
 
-void course_hinder(struct course *course, const char *reason, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *message = xvasprintf(format, args);
-    va_end(args);
-    course->hindrance.reason = reason;
-    err_format(&course->hindrance.why, ERR_RETRY, "%s", message);
-}
-
 static int64_t cost_of(const struct holding *machine)
 {
     return machine->offer.price == MONEY_NONE ? 0 : machine->offer.price;
@@ -116,8 +106,8 @@ static void hold_instances(struct forecast *forecast, struct course *course)
         *PUSH(&instances) = kube_object_ref(instance);
         if (!instance_is_ours(instance, forecast->owner)) {
             course->is_blocked = true;
-            course_hinder(course, REASON_OWNER_CONFLICT, "Instance %s belongs to the owner %s",
-                          instance->object.name, instance->owner);
+            hinder(&course->hindrance, REASON_OWNER_CONFLICT, "Instance %s belongs to the owner %s",
+                   instance->object.name, instance->owner);
         }
     }
 
@@ -167,10 +157,10 @@ static void search_account(struct forecast *forecast, struct course *course,
             take_back(forecast, course, account, sighting);
         } else if (forecast->is_owner_guessed) {
             course->is_blocked = true;
-            course_hinder(course, REASON_OWNER_CONFLICT,
-                          "machines of a Fleet of this name run under the owner %s. Give plan the "
-                          "controller's --owner: %s takes them back, and another rents new ones",
-                          owner, owner);
+            hinder(&course->hindrance, REASON_OWNER_CONFLICT,
+                   "machines of a Fleet of this name run under the owner %s. Give plan the "
+                   "controller's --owner: %s takes them back, and another rents new ones",
+                   owner, owner);
         }
     }
 }

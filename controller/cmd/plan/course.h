@@ -13,8 +13,6 @@ void course_start(struct forecast *forecast, struct course *course, struct holdi
 /* Records the end of a member, which the caller then takes off the roster. */
 void course_end(struct forecast *forecast, struct course *course, const struct member *member,
                 const char *why);
-void course_hinder(struct course *course, const char *reason, const char *format, ...)
-    PRINTF_LIKE(3, 4);
 
 bool course_has_index(const struct course *course, int index);
 /* NULL if there is no such Backend. */

@@ -56,17 +56,17 @@ static void explain_empty_search(struct course *course, struct offer_search sear
     candidates_find(&search, &elsewhere);
 
     if (elsewhere.len && elsewhere.items->account->is_usable) {
-        course_hinder(course, REASON_PAUSED, "Backend %s is paused",
-                      elsewhere.items->account->backend->object.name);
+        hinder(&course->hindrance, REASON_PAUSED, "Backend %s is paused",
+               elsewhere.items->account->backend->object.name);
     } else if (absent) {
-        course_hinder(course, REASON_BACKEND_NOT_READY,
-                      "Backend %s was left out, and no other has a matching offer",
-                      absent->backend->object.name);
+        hinder(&course->hindrance, REASON_BACKEND_NOT_READY,
+               "Backend %s was left out, and no other has a matching offer",
+               absent->backend->object.name);
     } else if (!has_any) {
-        course_hinder(course, REASON_BACKEND_NOT_READY, "there is no Backend that it may use");
+        hinder(&course->hindrance, REASON_BACKEND_NOT_READY, "there is no Backend that it may use");
     } else {
         AUTO_FREE char *why = candidates_explain(&search);
-        course_hinder(course, REASON_NO_MATCHING_OFFER, "%s", why);
+        hinder(&course->hindrance, REASON_NO_MATCHING_OFFER, "%s", why);
     }
 }
 
@@ -76,8 +76,8 @@ static bool survey(const struct forecast *forecast, struct course *course)
     const struct fleet *fleet = course->fleet;
     const struct cluster *cluster = course->cluster;
     if (fleet->cluster && (!cluster || cluster->object.deleted_ms)) {
-        course_hinder(course, REASON_CLUSTER_NOT_READY, "Cluster %s %s", fleet->cluster,
-                      cluster ? "is being deleted" : "does not exist");
+        hinder(&course->hindrance, REASON_CLUSTER_NOT_READY, "Cluster %s %s", fleet->cluster,
+               cluster ? "is being deleted" : "does not exist");
         return false;
     }
 
@@ -99,9 +99,9 @@ static bool survey(const struct forecast *forecast, struct course *course)
     if (course->candidates.len == 0)
         explain_empty_search(course, search);
     else if (is_colocated && !search.pin.backend)
-        course_hinder(course, REASON_CLUSTER_NOT_READY,
-                      "Cluster %s has no Backend and region with an offer for each of its Fleets",
-                      cluster->object.name);
+        hinder(&course->hindrance, REASON_CLUSTER_NOT_READY,
+               "Cluster %s has no Backend and region with an offer for each of its Fleets",
+               cluster->object.name);
     return !course->hindrance.reason;
 }
 
@@ -238,7 +238,7 @@ static void decide(struct forecast *forecast, struct course *course)
     if (!course->is_blocked)
         course->hindrance.reason = NULL;
     if (fleet->invalid)
-        course_hinder(course, REASON_INVALID_SPEC, "%s", fleet->invalid);
+        hinder(&course->hindrance, REASON_INVALID_SPEC, "%s", fleet->invalid);
     if (fleet->invalid && !fleet_is_expired(fleet, clock_wall_ms()))
         return;
 
@@ -253,7 +253,7 @@ static void decide(struct forecast *forecast, struct course *course)
         map_clear(&course->vacated);
 
     if (fleet->paused)
-        course_hinder(course, REASON_PAUSED, "it starts and ends nothing while it is paused");
+        hinder(&course->hindrance, REASON_PAUSED, "it starts and ends nothing while it is paused");
     else if (facts.can_replace && decision.launches > 0)
         start_machines(forecast, course, decision);
 }

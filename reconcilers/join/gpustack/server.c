@@ -119,7 +119,9 @@ static int read_pages(const struct gpustack *server, const char *path, json_t **
     return 0;
 }
 
-int gpustack_list(const struct gpustack *server, const char *path, json_t **items, struct err *err)
+/* Every page, as one array, or a failure. `path` may have a query. */
+static int list_all(const struct gpustack *server, const char *path, json_t **items,
+                    struct err *err)
 {
     json_t *whole = NULL;
     for (int tries = 0; !whole && tries < LIST_TRIES; tries++)
@@ -136,7 +138,7 @@ static int find_by_name(const struct gpustack *server, const char *collection, c
 {
     AUTO_FREE char *path = url_format("/%s?name=%s", collection, name);
     json_auto_t *items = NULL;
-    if (gpustack_list(server, path, &items, err) < 0)
+    if (list_all(server, path, &items, err) < 0)
         return -1;
     json_t *found = NULL;
     JSON_EACH(item, items)
@@ -168,7 +170,7 @@ int gpustack_list_in_cluster(const struct gpustack *server, const char *collecti
     if (gpustack_find_cluster(server, &id, err) < 0)
         return -1;
     AUTO_FREE char *path = xasprintf("/%s?cluster_id=%" PRId64, collection, id);
-    return gpustack_list(server, path, items, err);
+    return list_all(server, path, items, err);
 }
 
 int gpustack_find_worker(const struct gpustack *server, const char *name, json_t **worker,

@@ -18,8 +18,6 @@ struct gpustack {
 /* `path` follows /v2 and is already escaped. `body` and `reply` may be NULL. */
 int gpustack_call(const struct gpustack *server, const char *method, const char *path,
                   const json_t *body, json_t **reply, struct err *err);
-/* Every page, as one array, or a failure. `path` may have a query. */
-int gpustack_list(const struct gpustack *server, const char *path, json_t **items, struct err *err);
 
 /* ERR_INVALID if the server has no cluster of the configured name. */
 int gpustack_find_cluster(const struct gpustack *server, int64_t *id, struct err *err);
