@@ -34,6 +34,26 @@ static int is_rotation(struct controller *ctl, const struct custody *custody,
     return 0;
 }
 
+/*
+ * A holder that has been let go stays in the cache if the reply was lost, and nothing would ever
+ * take off a finalizer that was put back for it.
+ */
+static int hold(struct controller *ctl, const struct kube_object *holder, struct kube_table table,
+                const struct kube_object *secret, struct err *err)
+{
+    AUTO_FREE char *finalizer = finalizer_of(holder);
+    if (holder->deleted_ms && !strlist_has(&secret->finalizers, finalizer)) {
+        json_auto_t *fresh = NULL;
+        if (kube_get_metadata(ctl->options.client, kube_object_address(holder), &fresh, err) < 0)
+            return err->kind == ERR_NOT_FOUND ? 0 : -1;
+        AUTO_CLEAR(strlist) struct strlist finalizers = { 0 };
+        json_strings_at(fresh, "metadata.finalizers", &finalizers);
+        if (!strlist_has(&finalizers, FINALIZER))
+            return 0;
+    }
+    return kube_edit_add_finalizer(table, secret, finalizer, err);
+}
+
 static int keep_one(struct controller *ctl, struct custody *custody, const char *name,
                     struct task_result *result)
 {
@@ -62,7 +82,7 @@ static int keep_one(struct controller *ctl, struct custody *custody, const char 
         text_replace(&custody->leaving, name);
     if (let_go)
         return kube_edit_remove_finalizer(table, &secret->object, finalizer, &result->err);
-    return may_hold ? kube_edit_add_finalizer(table, &secret->object, finalizer, &result->err) : 0;
+    return may_hold ? hold(ctl, custody->holder, table, &secret->object, &result->err) : 0;
 }
 
 int custody_keep(struct controller *ctl, struct custody *custody, struct task_result *result)
