@@ -13,6 +13,7 @@
 #include "base/money.h"
 #include "base/text.h"
 #include "tests/sim/estate.h"
+#include "tests/sim/history.h"
 #include "tests/sim/oracle.h"
 #include "tests/sim/wire.h"
 #include "tests/sim/world/chance.h"
@@ -191,6 +192,13 @@ static int remove_part(struct cloud *c, const char *name, struct err *err)
     return wire_reply(&x, err);
 }
 
+static bool is_recorded_by_a_backend(int account)
+{
+    AUTO_FREE char *identity = xasprintf("account-%d", account);
+    AUTO_CLEAR(versions) struct versions backends = versions_of(KIND_BACKEND, NULL);
+    return versions_say(&backends, "status.account", identity);
+}
+
 static enum err_kind refusal_of(const struct vm *order)
 {
     const struct account_truth *account = &estate.accounts[order->account];
@@ -203,6 +211,9 @@ static enum err_kind refusal_of(const struct vm *order)
     }
     if (order->group && !thing_find(order->account, order->group))
         return ERR_INVALID;
+    /* An idle Backend may move to the spare account, which sells nothing. */
+    if (order->account >= BACKENDS && is_recorded_by_a_backend(order->account))
+        return ERR_NO_CAPACITY;
     if (held >= account->quota)
         return ERR_QUOTA;
     return like_it >= account->stock[order->region][order->type] ? ERR_NO_CAPACITY : ERR_NONE;

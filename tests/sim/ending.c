@@ -82,6 +82,11 @@ static bool is_deadlocked(void)
                 json_string_at(object_get(KIND_FLEET, entry->key), "status.conditions.0.reason"),
                 "NoMatchingOffer"))
             return true;
+    /* Nor does a Cluster leave its place for the kept volumes of a Fleet that came later. */
+    MAP_EACH(entry, objects_of(KIND_FLEET))
+        if (text_contains_nocase(json_string_at(entry->value, "status.conditions.0.message"),
+                                 "its kept volumes are in"))
+            return true;
     return first_deleting(KIND_BACKEND) || first_deleting(KIND_CLUSTER) ||
            first_deleting(KIND_GROUP);
 }

@@ -243,7 +243,8 @@ static const char *cause_of_deletion(enum actor actor, const json_t *instance)
     if (actor == BY_USER && !(retains(fleet) && object_is_deleting(fleet)))
         return "the user deleted it";
     if (!json_at(instance, "metadata.ownerReferences") && namespace_is_deleting() &&
-        !(retains(fleet) && json_at(instance, "status.providerID")) &&
+        !(retains(fleet) && object_has_finalizer(fleet, FINALIZER) &&
+          json_at(instance, "status.providerID")) &&
         !map_has(&bequeathed, machine_of(instance)))
         return "its namespace was deleted, and it has no Fleet";
     return actor == BY_CONTROLLER ? cause_of_dismissal(instance) : NULL;
