@@ -143,7 +143,8 @@ enum permit permit_launch(struct run *run, enum presence presence, struct offer 
     }
     if (is_fresh ? !demand_accepts(&fleet->demand, offer) : !find_offer(run, offer))
         return PERMIT_NEVER;
-    enum permit by_index = is_fresh ? PERMIT_GO : check_index(run);
+    /* Its Fleet has just looked, unless the launch has gone on: a listing may have shown more. */
+    enum permit by_index = is_fresh && !run->note.has_sent ? PERMIT_GO : check_index(run);
     if (by_index != PERMIT_GO)
         return by_index;
     if ((!is_fresh && is_fleet_overfull(run)) ||

@@ -169,6 +169,9 @@ static bool is_out_of_sight(const struct vm *lost, const struct vm *made)
         return true;
     if (lost->account == made->account)
         return false;
+    /* Calls that are lost one after another make a Backend as blind as an outage does. */
+    if (versions_say(&backends, "status.conditions.0.reason", "CloudUnreachable"))
+        return true;
     AUTO_CLEAR(versions) struct versions fleets = versions_of(KIND_FLEET, fleet_keys[made->fleet]);
     EACH(fleet, &fleets)
         if (!json_at(*fleet, "spec.backends"))
