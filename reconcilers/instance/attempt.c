@@ -55,12 +55,27 @@ static struct attempt *find(struct controller *ctl, const struct instance *insta
 struct attempt *attempt_for(struct controller *ctl, const struct instance *instance)
 {
     struct attempt *attempt = find(ctl, instance);
+    if (attempt && attempt->is_shelved) {
+        attempt->machine.driver_state = instance_status_driver_state(&instance->status);
+        attempt->is_shelved = false;
+    }
     if (attempt)
         return attempt;
     attempt = attempt_new(ctl, instance);
     LOCK(&ctl->mutex);
     attempt_free(map_put(&ctl->attempts, instance->object.key, attempt));
     return attempt;
+}
+
+void attempt_shelve(struct attempt *attempt, const struct instance *instance)
+{
+    /* With no id, the state may be all that identifies the machine. */
+    struct machine *machine = &attempt->machine;
+    attempt->is_shelved =
+        attempt->is_removing && machine->id && machine->driver_state &&
+        instance_status_has_driver_state(&instance->status, machine->driver_state);
+    if (attempt->is_shelved)
+        json_decref(TAKE(machine->driver_state));
 }
 
 void attempt_forget(struct controller *ctl, const char *key)

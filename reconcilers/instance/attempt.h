@@ -35,6 +35,7 @@ struct attempt {
     char *join_script;
     char *settled_digest; /* of the labels and taints that were last applied */
     bool is_removing, is_destroyed;
+    bool is_shelved; /* between two runs, its driver_state is only in the Instance */
 };
 
 struct run {
@@ -51,6 +52,8 @@ struct run {
 
 /* Finds the attempt, or starts one from what the Instance has stored. */
 struct attempt *attempt_for(struct controller *ctl, const struct instance *instance);
+/* Frees what a removal can read again from the Instance: thousands may be under way at once. */
+void attempt_shelve(struct attempt *attempt, const struct instance *instance);
 void attempt_forget(struct controller *ctl, const char *key);
 void attempt_free(void *attempt);
 

@@ -327,6 +327,7 @@ int instance_reconcile(struct controller *ctl, const char *key, struct task_resu
     };
     if (advance(&run) < 0)
         return -1;
+    attempt_shelve(run.attempt, instance);
     if (is_at_rest(&run)) {
         attempt_forget(ctl, key);
         note_forget_launch(ctl, instance);
