@@ -27,7 +27,8 @@ void pace_after_listing(struct pace *pace, const struct backend *backend, struct
     int64_t took_ms = cost.ended_ms - cost.began_ms;
     int64_t least_ms = RATE_SHARE * cost.calls * call_ms(backend);
     int64_t usual_ms = max64(least_ms, max64(SHORTEST_MS, took_ms));
-    int64_t most_ms = max64(usual_ms, PAUSES_WHILE_LAUNCHING * took_ms);
+    /* Under a rate limit a listing is slow only for waiting, and its share already spaces it. */
+    int64_t most_ms = least_ms ? usual_ms : max64(usual_ms, PAUSES_WHILE_LAUNCHING * took_ms);
 
     /* Launches that come one by one would otherwise each bring a listing forward. */
     if (cost.began_ms < pace->usual_ms)

@@ -21,6 +21,7 @@ static void a_listing_is_due_when_it_is_worth_its_calls(void **state)
         { "later than usual while launches go on", 0, 30000, 300, 101500, 101600 },
         { "but not put off for ever", 0, 30000, 300, 101790, 101800 },
         { "nor for over 15 s", 0, 30000, 4000, 120000, 115000 },
+        { "not put off under a rate limit", 600, 30000, 2000, 110000, 102000 },
         { "not sooner for a launch than the rate limit allows", 60, 30000, 300, 100200, 110000 },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
