@@ -127,10 +127,12 @@ class Rig(ExitStack):
 
     def time_to_create(self, act: Callable[[], object]) -> float:
         """Seconds from the start of `act` until the next create reaches the cloud."""
+        self.cloud.keep_calls = True
         arrival = self.cloud.hold("POST /v2/droplets")
-        began = time.perf_counter()
+        began = self.cloud.now()
         act()
         arrival.wait()
-        took = time.perf_counter() - began - LATENCY  # which passes before a call is held
+        took: float = self.cloud.calls_to("POST /v2/droplets")[-1].time - began
         self.cloud.clear_faults()
+        self.cloud.keep_calls = False
         return took
