@@ -138,6 +138,16 @@ static const char *unsettled(void)
     return key ? key : unready_instance();
 }
 
+/* Its own and its group's, which differ for a machine that was taken back after a restore. */
+static bool are_backends_ready(const struct vm *vm)
+{
+    const json_t *group = object_get(KIND_GROUP, fleet_keys[vm->fleet]);
+    AUTO_FREE char *key = xasprintf(NAMESPACE "/%s", json_string_at(group, "spec.backend"));
+    return vm->account < BACKENDS &&
+           object_is_ready(object_get(KIND_BACKEND, backend_keys[vm->account])) &&
+           object_is_ready(object_get(KIND_BACKEND, key));
+}
+
 /* While stock is short, a group that cannot be completed holds no machine for long, provided
  * that its Backend can be asked. */
 static void check_all_or_nothing(void)
@@ -146,10 +156,8 @@ static void check_all_or_nothing(void)
     world_run_for(long_ms);
     EACH(at, &estate.vms) {
         const struct vm *vm = *at;
-        bool is_usable = vm->account < BACKENDS &&
-                         object_is_ready(object_get(KIND_BACKEND, backend_keys[vm->account]));
-        if (is_usable && vm_is_live(vm) && vm->created_ms + long_ms < clock_mono_ms() &&
-            instance_is_in_partial_group(instance_of_machine(vm->name)))
+        if (vm_is_live(vm) && vm->created_ms + long_ms < clock_mono_ms() &&
+            instance_is_in_partial_group(instance_of_machine(vm->name)) && are_backends_ready(vm))
             oracle_fail("placement", "machine %s, %s, waits for the rest of its group", vm->id,
                         vm->name);
     }
