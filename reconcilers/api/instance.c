@@ -41,11 +41,10 @@ static int position_of(const char *word, const char *const *words, int count)
     return 0;
 }
 
-/* Equal trees give one phrase. */
-static const char *share_json(const json_t *value)
+/* To free, or NULL. Equal trees give equal text. */
+static char *text_of_state(const json_t *state)
 {
-    AUTO_FREE char *text = value ? json_dumps(value, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
-    return phrase_share(text);
+    return state ? json_dumps(state, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
 }
 
 json_t *instance_status_driver_state(const struct instance_status *status)
@@ -55,21 +54,19 @@ json_t *instance_status_driver_state(const struct instance_status *status)
 
 bool instance_status_has_driver_state(const struct instance_status *status, const json_t *state)
 {
-    const char *phrase = share_json(state);
-    bool is_same = phrase == status->driver_state;
-    phrase_release(phrase);
-    return is_same;
+    AUTO_FREE char *text = text_of_state(state);
+    return text_equal(text, status->driver_state);
 }
 
 void instance_status_set_driver_state(struct instance_status *status, const json_t *state)
 {
-    const char *old = status->driver_state;
-    status->driver_state = share_json(state);
-    phrase_release(old);
+    AUTO_FREE char *text = text_of_state(state);
+    phrase_replace(&status->driver_state, text);
 }
 
 static struct instance_status status_decode(const json_t *json)
 {
+    AUTO_FREE char *driver_state = text_of_state(json_at(json, "driverState"));
     return (struct instance_status){
         .phase = position_of(json_string_at(json, "phase"), phase_names, PHASE_COUNT),
         .failure = position_of(json_string_at(json, "failure"), failure_names, FAILURE_COUNT),
@@ -81,7 +78,7 @@ static struct instance_status status_decode(const json_t *json)
         .launched_ms = timestamp_or_zero(json_string_at(json, "launchedAt")),
         .first_ready_ms = timestamp_or_zero(json_string_at(json, "firstReadyAt")),
         .launching = json_bool_at(json, "launching", false),
-        .driver_state = share_json(json_at(json, "driverState")),
+        .driver_state = phrase_share(driver_state),
         .readiness = readiness_decode(json_at(json, "conditions")),
     };
 }
