@@ -6,9 +6,13 @@ import importlib
 import os
 import random
 import re
+import select
 import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -42,6 +46,55 @@ def test_a_command_starts_once_whatever_is_repeated(tmp_path):
         assert not rank.install()["alive"]
     assert rank.install()["refused"] and not rank.slot.exists()
     assert starts.read_text() == "x\n"
+
+
+@contextmanager
+def awaiting(rank):
+    """The verb `await`, on the present status. Closing its input must end all that it started."""
+    seen = rank.output("status").decode().partition("=")[2].strip()
+    with subprocess.Popen(rank.argv("await", seen), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          start_new_session=True) as waiter:
+        yield waiter
+        assert not waiter.communicate(timeout=60)[0].strip(b".\n")
+    eventually(lambda: not processes_of(waiter))
+
+
+def processes_of(waiter):
+    return subprocess.run(["pgrep", "--session", str(waiter.pid), "--runstates", "RSD"],
+                          stdout=subprocess.PIPE).stdout.split()
+
+
+def wakeups_of(waiter):
+    return sum(int(count) for pid in processes_of(waiter) for count in re.findall(
+        r"ctxt_switches:\s*(\d+)", Path(f"/proc/{int(pid)}/status").read_text()))
+
+
+@pytest.mark.parametrize("has_supervisor", [True, False])
+def test_a_wait_sleeps_while_nothing_changes(tmp_path, has_supervisor):
+    def sleeps_for_a_second():
+        before = wakeups_of(waiter)
+        time.sleep(1)
+        return wakeups_of(waiter) == before > 0
+
+    with Rank(tmp_path, command="sleep 1000") as rank:
+        rank.reach("ready")
+        if not has_supervisor:
+            os.kill(int((rank.slot / "pid").read_text()), signal.SIGKILL)
+            eventually(lambda: not rank.call("status")["alive"])
+        with awaiting(rank) as waiter:
+            eventually(sleeps_for_a_second, timeout=20)
+            assert not select.select([waiter.stdout], [], [], 0)[0]
+
+
+def test_a_wait_ends_at_a_new_status_and_at_the_end_of_the_supervisor(tmp_path):
+    with Rank(tmp_path, command="sleep 1000") as rank:
+        rank.reach("ready")
+        with awaiting(rank) as waiter:
+            rank.call("request", "start")
+            assert waiter.stdout.readline() == b".\n"
+        with awaiting(rank) as waiter:
+            os.kill(int((rank.slot / "pid").read_text()), signal.SIGKILL)
+            assert waiter.stdout.readline() == b".\n"
 
 
 def test_a_log_is_followed_to_its_end_and_a_login_has_the_environment(tmp_path):

@@ -74,7 +74,7 @@ static void stop_listener(struct rank_link *link)
     if (!host->listener)
         return;
     close(host->fd);
-    kill(host->listener, SIGKILL);
+    kill(-host->listener, SIGKILL);
     waitpid(host->listener, NULL, 0);
     host->listener = 0;
 }

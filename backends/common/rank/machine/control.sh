@@ -6,8 +6,8 @@
 #
 #   claim     CLAIM RANK UID            spec.json  what to run: see rank_spec.py
 #   status    from the supervisor       requests   a FIFO to the supervisor
-#   program/  the supervisor            log/       the command's output
-#   shared/   /gpufleet in a container
+#   program/  the supervisor            changes    a FIFO with a line for each new status
+#   shared/   /gpufleet in a container  log/       the command's output
 
 unit=gpufleet-run
 container=/var/lib/gpufleet/container # if the machine is one: see container/boot.sh
@@ -89,7 +89,7 @@ verb_install() {
   elif [[ ! -s $slot/claim ]]; then
     rm -rf --one-file-system "$slot" "$base/new" "$base/old"
     mkdir -p "$base/new/program"
-    (cd "$base/new" && umask 077 && write_files && echo "$claim $1 $2" >claim)
+    (cd "$base/new" && umask 077 && write_files && mkfifo changes && echo "$claim $1 $2" >claim)
     mv "$base/new" "$slot"
   fi
   ! is_ours || [[ -e $slot/status ]] || "launch_$supervision"
@@ -127,22 +127,28 @@ verb_remove() {
   verb_status
 }
 
+# LINE. It sleeps until the supervisor writes to `changes`, or closes it by ending. The timeout is
+# for a line that another reader has taken.
+print_dots_after_change() {
+  if [[ -p $slot/changes ]]; then
+    exec 7<>"$slot/changes" # so that the next line does not wait for a writer
+    exec 6<"$slot/changes"
+    # With no supervisor, this stays the writer, or each read would end at once.
+    [[ $1 != *'"alive":true'* ]] || exec 7>&-
+    while describe && [[ $line == "$1" ]]; do
+      read -r -t 5 -u 6 _ || (($? > 128)) || sleep 0.02
+    done
+  fi
+  while echo .; do
+    sleep 1 >/dev/null 2>&1
+  done
+}
+
 # LINE. Once the status differs from that, prints a dot each second, until its input is closed.
 verb_await() {
-  local pause=0.25 result
-  [[ $1 == *'"state":"running"'* || $1 == *'"state":"ended"'* ]] || pause=0.02
-  while ((SECONDS < 120)); do
-    describe
-    if [[ $line != "$1" ]]; then
-      echo .
-      pause=1
-    fi
-    # Pulling an image can take long.
-    ((SECONDS < 5)) || [[ $pause == 1 ]] || pause=0.25
-    result=0
-    read -r -t $pause _ || result=$?
-    ((result > 128)) || break
-  done
+  print_dots_after_change "$1" &
+  read -r -t 120 _ || true
+  kill %1
 }
 
 # PROGRAM. Installs it if it is missing.

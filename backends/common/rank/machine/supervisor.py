@@ -60,6 +60,7 @@ class Supervisor:
         self._logging = threading.Lock()  # guards the next two, and reading from _output
         self._masker = Masker(spec.secrets)
         self._writer = Writer()
+        self._changes = os.open("changes", os.O_RDWR | os.O_NONBLOCK)
 
     def run(self) -> int:
         lock = os.open("supervisor.lock", os.O_CREAT | os.O_WRONLY)
@@ -125,6 +126,8 @@ class Supervisor:
                 os.truncate(RESERVE, max(os.path.getsize(RESERVE) - 16384, 0))
                 self._write_status()
             self._changed.notify_all()
+            with suppress(BlockingIOError):  # nobody has read it for long
+                os.write(self._changes, b"\n")
 
     def _write_status(self) -> None:
         with open("status.new", "w") as file:
