@@ -17,7 +17,6 @@
 #define DEFAULT_LOGIN_MS (20 * SECOND_MS)
 #define DEFAULT_COMMAND_MS MINUTE_MS
 #define DEFAULT_OUTPUT_LIMIT ((size_t)64 << 10)
-#define MAX_WRITE_BYTES 32768
 #define STATUS_SIGNALLED 255
 #define STATUS_ROOT_DISABLED 142
 
@@ -278,11 +277,13 @@ static void on_close(ssh_session session, ssh_channel channel, void *context)
     ((struct running_command *)context)->is_closed = true;
 }
 
-/* Writes until the window is full. A command may end without reading its input. */
+/* Writes until the window or the socket is full. A command may end without reading its input. */
 static void write_input(struct running_command *running)
 {
     while (running->input_left > 0) {
-        uint32_t len = (uint32_t)min64((int64_t)running->input_left, MAX_WRITE_BYTES);
+        if (ssh_get_status(ssh_channel_get_session(running->channel)) & SSH_WRITE_PENDING)
+            return;
+        uint32_t len = (uint32_t)min64((int64_t)running->input_left, SSH_CHUNK_BYTES);
         int count = ssh_channel_write(running->channel, running->input, len);
         if (count <= 0)
             return;

@@ -14,14 +14,20 @@
 
 #include "base/err.h"
 
+/*
+ * The most to write at once. The buffers of libssh grow to the power of two that holds the largest
+ * packet, and never shrink, while a Run keeps a session open to each of its machines.
+ */
+#define SSH_CHUNK_BYTES 4000
+
 struct ssh_transport {
     int64_t deadline_mono_ms;
-    bool timed_out;     /* the transport is then unusable */
-    ssh_session jump;   /* or NULL */
-    ssh_session host;   /* the latest session; at first, that with the jump host */
-    ssh_channel tunnel; /* of `jump`, to the host */
-    int relay;          /* our end of the pair, while there is a tunnel */
-    char held[16384];   /* read from the tunnel, and not yet taken by the pair */
+    bool timed_out;             /* the transport is then unusable */
+    ssh_session jump;           /* or NULL */
+    ssh_session host;           /* the latest session; at first, that with the jump host */
+    ssh_channel tunnel;         /* of `jump`, to the host */
+    int relay;                  /* our end of the pair, while there is a tunnel */
+    char held[SSH_CHUNK_BYTES]; /* read from the tunnel, and not yet taken by the pair */
     size_t held_len;
 
     /* For a driver's tunnel. The first two are read only by ssh_transport_extend. */
