@@ -56,11 +56,9 @@ def make_key(folder, kind="ed25519", *options):
 
 
 class Sshd:
-    address = "127.0.0.1"
-
-    def __init__(self, folder, public_key, user="root", jump=False):
+    def __init__(self, folder, public_key, user="root", jump=False, address="127.0.0.1", port=0):
         self.box = Sandbox(folder)
-        self.user = user
+        self.address, self.user = address, user
         self.connections = 0
         self._jump = jump
         self._children = []
@@ -68,7 +66,7 @@ class Sshd:
                        CONFIG + (JUMP_ONLY if jump else "DisableForwarding yes\n"))
         self.box.run(ADD_USER, user, input=public_key + "\n")
         self.change_host_keys()
-        self._listener = socket.create_server((self.address, 0))
+        self._listener = socket.create_server((address, port))
         self.port = self._listener.getsockname()[1]
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()

@@ -1,20 +1,18 @@
 """Runs on booted guests with real Docker, beside bare ssh and docker run."""
 
 import base64
-import os
-import signal
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, List, Sequence
 
 from bench.report import row
 from bench.rig import (IMAGE_ENV, api_writes, control_plane, cpu_seconds, memory_mb, new_namespace,
                        wait)
+from bench.sandboxes import SandboxFleet
 from support.controller import Controller
 from support.guests import image as images
 from support.guests.cloud import Guests
@@ -25,7 +23,7 @@ from support.kube import manifest
 from support.runs import Runs
 from support.world import World
 
-RANKS, CROWD, LOG_BYTES = 4, 200, 100_000_000
+RANKS, CROWD, CROWD_STARTS, LOG_BYTES = 4, 200, 21, 100_000_000
 # Guests share this clock with us, and busybox's date has only whole seconds.
 CLOCK = "cat /proc/uptime"
 WRITE_LOG = f"yes 'step 1234, loss 0.12345, 1234 tokens a second' | head -c {LOG_BYTES}"
@@ -35,29 +33,14 @@ def now() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-def end_local_machines(prefix: str) -> None:
-    """Those whose folders start so. They would outlive their controller."""
-    mark = f"GPUFLEET_MACHINE_DIR={prefix}".encode()
-
-    def none_is_left() -> bool:
-        found = False
-        for environment in Path("/proc").glob("[0-9]*/environ"):
-            with suppress(OSError):
-                if mark in environment.read_bytes():
-                    os.kill(int(environment.parent.name), signal.SIGKILL)
-                    found = True
-        return not found
-
-    wait(none_is_left)
-
-
 class GuestRig(ExitStack):
-    """The Fleet `pool`, whose guests have the image, and a controller that also runs `local`."""
+    """A controller, and the Fleet `pool`, whose guests have the image."""
 
     def __init__(self) -> None:
         super().__init__()
         image, docker = images.image("container"), images.layer("docker")
         folder = Path(self.enter_context(TemporaryDirectory(prefix="gpufleet-guests-")))
+        self.folder = folder
         network = self.enter_context(Network())
         self.plane = self.enter_context(control_plane())
         self.enter_context(Mirror(image))
@@ -68,9 +51,7 @@ class GuestRig(ExitStack):
         self.runs, self.world = Runs(self.kube, 600), World(self.kube, self.cloud, 600)
         self.kubeconfig = self.plane.write_kubeconfig(folder / "kubeconfig", self.kube.namespace)
         self.controller = Controller(self.plane, folder / "controller", self.kube.namespace,
-                                     env={**IMAGE_ENV, "TMPDIR": str(folder)}, enable_local=True,
-                                     allow_endpoint=["127.0.0.1", str(SUBNET)])
-        self.callback(end_local_machines, f"{folder}/")
+                                     env=IMAGE_ENV, allow_endpoint=["127.0.0.1", str(SUBNET)])
         self.callback(self.controller.close)
         self.controller.start()
 
@@ -102,9 +83,9 @@ class GuestRig(ExitStack):
         return [float(self.runs.log(name, rank).split()[0]) for rank in range(nodes)]
 
 
-def start_delays(rig: GuestRig, nodes: int) -> List[float]:
+def start_delays(rig: GuestRig, nodes: int, **spec: Any) -> List[float]:
     began = now()
-    name = rig.start(fleet="pool", nodes=nodes, command=CLOCK)
+    name = rig.start(nodes=nodes, command=CLOCK, **spec)
     return [reading - began for reading in rig.clock_readings(name, nodes)]
 
 
@@ -149,10 +130,17 @@ def follow_log(rig: GuestRig, rounds: int) -> None:
     rig.runs.delete(name)
 
 
-def crowd(rig: GuestRig, rounds: int, alone: Sequence[float]) -> None:
-    rig.kube.create(manifest("Backend", "local", spec={"type": "local"}))
-    rig.kube.create(manifest("Fleet", "crowd", spec={
-        "nodes": CROWD, "backends": ["local"], "instanceTypes": ["local"]}))
+def start_times(rig: GuestRig, beside: str) -> List[float]:
+    """The medians on a guest, and on the Fleet `crowd`. They take longer than a heartbeat."""
+    places = {"on a guest": {"fleet": "pool"}, "in their Fleet": {"fleet": "crowd", "image": None}}
+    return [row(f"Apply to start {where}, {beside}",
+                [start_delays(rig, 1, **spec)[0] for _ in range(CROWD_STARTS)], "s")
+            for where, spec in places.items()]
+
+
+def crowd(rig: GuestRig) -> None:
+    hosts = rig.enter_context(SandboxFleet(rig.world, rig.folder, "crowd", CROWD + 1))
+    alone = start_times(rig, "with no other Run")
     for _ in range(CROWD):
         rig.start(fleet="crowd", image=None, command="sleep 3600")
     wait(lambda: sum(run.get("status", {}).get("phase") == "Running"
@@ -160,15 +148,15 @@ def crowd(rig: GuestRig, rounds: int, alone: Sequence[float]) -> None:
     time.sleep(5)  # for the last Events
     pid = rig.controller.process.pid
     writes, cpu = api_writes(rig.plane), cpu_seconds(pid)
-    time.sleep(10)
-    row(f"{CROWD} Runs, controller CPU in 10 s at rest", cpu_seconds(pid) - cpu, "s")
-    row(f"{CROWD} Runs, API writes in 10 s at rest", api_writes(rig.plane) - writes, "", 0)
-    row(f"{CROWD} Runs, memory", memory_mb(pid), "MB", 40)
-    pairs = [(start_delays(rig, 1)[0], start_floor(rig)) for _ in range(rounds)]
-    row(f"Floor: ssh and docker run, beside {CROWD} Runs", [pair[1] for pair in pairs], "s")
-    beside = row(f"Apply to start, beside {CROWD} Runs", [pair[0] for pair in pairs], "s")
+    time.sleep(60)
+    row(f"{CROWD} Runs, controller CPU in a minute at rest", cpu_seconds(pid) - cpu, "s")
+    row(f"{CROWD} Runs, API writes in that minute", api_writes(rig.plane) - writes, "", 0)
+    row(f"{CROWD} Runs, open SSH connections", hosts.connections())
+    beside = start_times(rig, f"beside {CROWD} Runs")
+    row(f"{CROWD} Runs, peak memory", memory_mb(pid, "VmHWM"), "MB", 40)
     # A third is how much times vary on one machine.
-    row("The same, over the time with none", beside / median(alone), "times", 1.33)
+    row("On a guest, over the time with none", beside[0] / alone[0], "times", 1.33)
+    row("In their Fleet, over the time with none", beside[1] / alone[1], "times", 1.33)
 
 
 def runs(rounds: int) -> None:
@@ -177,13 +165,13 @@ def runs(rounds: int) -> None:
         return
     with GuestRig() as rig:
         floor = row("Floor: ssh and docker run", [start_floor(rig) for _ in range(rounds)], "s")
-        alone = [start_delays(rig, 1)[0] for _ in range(rounds)]
-        row("Apply to the command's start", alone, "s", floor + 1)
-        starts = [start_delays(rig, RANKS) for _ in range(rounds)]
+        row("Apply to the command's start",
+            [start_delays(rig, 1, fleet="pool")[0] for _ in range(rounds)], "s", floor + 1)
+        starts = [start_delays(rig, RANKS, fleet="pool") for _ in range(rounds)]
         row(f"{RANKS} ranks, first start to last", [max(each) - min(each) for each in starts],
             "s", 0.5)
         # Each of these boots a machine.
         row("The command's end to the cloud's delete",
             [release_delay(rig) for _ in range(min(rounds, 2))], "s", 3)
         follow_log(rig, rounds)
-        crowd(rig, rounds, alone)
+        crowd(rig)
