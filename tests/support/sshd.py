@@ -108,6 +108,7 @@ class Sshd:
             except OSError:
                 return
             self.connections += 1
+            self._children = [child for child in self._children if child.poll() is None]
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with connection, (self.box.folder / "sshd.log").open("ab") as log:
                 self._children.append(subprocess.Popen(
