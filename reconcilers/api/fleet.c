@@ -338,3 +338,13 @@ void fleet_secret_names(const struct fleet *fleet, struct strlist *out)
     JSON_EACH(reference, json_at(fleet->spec, "container.imagePullSecrets"))
         strlist_add_once(out, text_or(json_string_at(reference, "name"), "-"));
 }
+
+bool fleet_cannot_launch(const struct conditions *reported)
+{
+    static const char *const reasons[] = { REASON_NO_CAPACITY, REASON_QUOTA_EXCEEDED,
+                                           REASON_LAUNCH_FAILING, REASON_NO_MATCHING_OFFER };
+    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
+        if (text_equal(reported->reason, reasons[i]))
+            return true;
+    return false;
+}

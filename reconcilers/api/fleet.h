@@ -98,3 +98,6 @@ enum reclaim_policy fleet_volume_policy(const struct fleet *fleet, const char *n
                                         enum reclaim_policy otherwise);
 /* Appends the names of the Secrets that `env` and `container` refer to. */
 void fleet_secret_names(const struct fleet *fleet, struct strlist *out);
+
+/* Whether a Fleet with these conditions has no offer left to try. */
+bool fleet_cannot_launch(const struct conditions *reported);

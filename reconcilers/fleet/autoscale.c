@@ -5,7 +5,6 @@
 #include "base/minmax.h"
 #include "base/text.h"
 #include "reconcilers/api/names.h"
-#include "reconcilers/state/runs.h"
 
 /* After a create whose outcome is unknown, the watch needs time to show the Instance. */
 #define UNKNOWN_CREATE_DELAY_MS (2 * SECOND_MS)
@@ -43,14 +42,6 @@ static size_t count_used(const struct fleet_ctx *ctx)
     return (size_t)min64(used, (int64_t)all);
 }
 
-static void observe_runs(struct fleet_ctx *ctx)
-{
-    AUTO_CLEAR(kube_object_list) struct kube_object_list waiting = { 0 };
-    runs_waiting(ctx->ctl, ctx->fleet->object.key, &waiting);
-    ctx->snapshot.demand.of_runs = run_demand_of(ctx->fleet, &waiting, &ctx->members);
-    ctx->waiting_runs = ctx->snapshot.demand.of_runs.runs;
-}
-
 /*
  * The Fleet shrinks with each machine that goes, until its pods ask for another. An update that
  * went on meanwhile would exceed maxUnavailable.
@@ -71,7 +62,7 @@ void autoscale_observe(struct fleet_ctx *ctx)
     if (!ctx->fleet->autoscale.is_on)
         return;
     hold_update(ctx);
-    observe_runs(ctx);
+    autoscale_observe_runs(ctx);
     idle_observe(ctx);
     /* The pods chose the location, and the Cluster's status shows it only a moment later. */
     if (ctx->members.len && requirements_are_colocated(&ctx->wanted) &&

@@ -10,6 +10,7 @@ void autoscale_evaluate(const struct fleet_ctx *ctx, struct conditions *out)
     const struct fleet_demand *asked = ctx->demand.asked;
     if (ctx->fleet->object.deleted_wall_ms || ctx->wanted.scaling.is_expired)
         return;
+    autoscale_evaluate_runs(ctx, out);
     if (ctx->demand.error && out->kstatus == KSTATUS_READY)
         conditions_set(out, KSTATUS_RECONCILING, REASON_CLUSTER_NOT_READY, "%s", out->message);
     if (ctx->demand.error)

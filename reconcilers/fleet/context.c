@@ -15,6 +15,7 @@ static void mark_held_by_runs(struct fleet_ctx *ctx)
         /* In a new cluster, a Run needs a moment to find the machines that it is running on. */
         if (!run && newcomer && member->is_adopted && member->is_recent) {
             run = map_entry(&ctx->runs, member->machine_name)->value = kube_object_ref(newcomer);
+            member->is_run_presumed = true;
             task_again(ctx->result, MINUTE_MS);
         }
         member->run = run ? run->object.name : NULL;

@@ -53,6 +53,13 @@ void fleet_state_forget(struct controller *ctl, const char *key)
     locked_map_remove(ctl->fleet_states, key);
 }
 
+void run_pause_clear(struct run_pause *pause)
+{
+    free(pause->uid);
+    free(pause->name);
+    *pause = (struct run_pause){ 0 };
+}
+
 void fleet_state_free(void *value)
 {
     struct fleet_state *state = value;
@@ -69,6 +76,7 @@ void fleet_state_free(void *value)
     free(state->last_removal);
     free(state->last_rejection);
     stock_report_clear(&state->stock);
+    run_pause_clear(&state->run_pause);
     free(state);
 }
 
@@ -102,6 +110,7 @@ void fleet_state_record_changes(struct fleet_state *state, const struct fleet *f
     state->not_before_mono_ms = state->next_round_mono_ms = 0;
     state->is_stock_final = false;
     if (is_new_spec) {
+        run_pause_clear(&state->run_pause);
         reset_launch_backoff(state);
         fleet_state_end_shortage(state);
     }

@@ -9,6 +9,13 @@
  */
 #define LAUNCH_BACKOFF_FAILURES 3
 
+/* A time in which nothing is rented for a Run that could get only some of its machines. */
+struct run_pause {
+    char *uid, *name;   /* of the Run, or both NULL */
+    const char *reason; /* of the shortage; a literal, or interned */
+    int64_t length_ms, ends_mono_ms, ends_wall_ms;
+};
+
 struct fleet_state {
     char *uid;
     int64_t generation;
@@ -55,6 +62,7 @@ struct fleet_state {
     bool has_served_pods; /* so state/demands.h has an entry for it */
     struct map cordons;   /* idle machines' names, to when each was first seen to be cordoned */
     int64_t spec_nodes;   /* as last seen, or -1 */
+    struct run_pause run_pause; /* the latest */
     /* When its wait for other Fleets' machines ends, or ended; 0 if none has begun. */
     int64_t awaits_peers_until_mono_ms;
 
@@ -86,3 +94,4 @@ void fleet_state_record_failure(struct fleet_state *state, enum failure failure,
                                 const char *message, int64_t began_mono_ms);
 void fleet_state_record_shortage(struct fleet_state *state, const struct launch_blocker *blocker);
 void fleet_state_end_shortage(struct fleet_state *state);
+void run_pause_clear(struct run_pause *pause);

@@ -67,16 +67,6 @@ int own_fleet_sync(struct controller *ctl, const struct run *run, const struct f
     return 0;
 }
 
-bool fleet_cannot_launch(const struct conditions *reported)
-{
-    static const char *const reasons[] = { REASON_NO_CAPACITY, REASON_QUOTA_EXCEEDED,
-                                           REASON_LAUNCH_FAILING, REASON_NO_MATCHING_OFFER };
-    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
-        if (text_equal(reported->reason, reasons[i]))
-            return true;
-    return false;
-}
-
 static bool must_release_group(struct controller *ctl, const struct fleet *fleet,
                                const struct kube_object_list *instances)
 {

@@ -23,6 +23,3 @@ MUST_CHECK int own_fleet_release_held(struct controller *ctl, const struct fleet
                                       struct err *err);
 /* Keeps Kubernetes from deleting the Fleet together with the Run. */
 MUST_CHECK int own_fleet_disown(struct controller *ctl, const struct fleet *fleet, struct err *err);
-
-/* Whether a Fleet with these conditions has no offer left to try. */
-bool fleet_cannot_launch(const struct conditions *reported);

@@ -58,11 +58,13 @@ struct member {
     bool is_outdated, is_protected, delete_first;
     struct workload workload; /* borrowed; zeroed if none is known */
     const char *run;          /* the name of the Run that holds its machine, or NULL */
+    bool is_run_presumed;     /* that Run is only waiting, and may find its attempt there */
     int64_t unhealthy_ms;     /* how long it has been NotReady, or NEVER_MS */
     bool is_unconfirmed;      /* NotReady, but the latest listing has not confirmed that */
     /* Its launch cannot continue where it is: its cloud is down, or its group is being deleted. */
     bool must_relocate;
     bool has_preemption_notice;
+    bool is_silent;         /* no Run can log in to it */
     bool is_awaited;        /* by a Run that waits for machines */
     enum idleness idleness; /* the planner resets it if the machine must stay */
 

@@ -5,7 +5,6 @@
 #include "base/minmax.h"
 #include "base/text.h"
 #include "reconcilers/api/names.h"
-#include "reconcilers/api/run.h"
 
 static int compare(int64_t a, int64_t b)
 {
@@ -27,21 +26,35 @@ void runs_sort_by_turn(struct kube_object_list *runs)
         qsort(runs->items, runs->len, sizeof(struct kube_object *), by_turn);
 }
 
+static bool is_taken(const struct member *member)
+{
+    return member->run && !member->is_run_presumed;
+}
+
 /* So does one that is starting, or whose setup has failed: another would do no better. */
 static bool answers_runs(const struct member *member)
 {
-    return member_is_active(member) && !member->has_failed && !member->run &&
-           (member->is_ready || !member->was_ready || member->is_unobserved);
+    return member_is_active(member) && !member->has_failed && !is_taken(member) &&
+           !member->is_silent && (member->is_ready || !member->was_ready || member->is_unobserved);
+}
+
+static bool is_out_of_offers(const struct conditions *reported)
+{
+    return fleet_cannot_launch(reported) ||
+           text_equal(reported->reason, REASON_BACKEND_NOT_READY) ||
+           text_equal(reported->reason, REASON_VOLUME_NOT_READY);
 }
 
 /* Runs start in turn, and whole. So none is rented for until all of it fits under autoscale.max. */
 struct run_demand run_demand_of(const struct fleet *fleet, const struct kube_object_list *waiting,
-                                struct member_list *members)
+                                const char *paused_uid, struct member_list *members)
 {
+    const struct conditions *reported = &fleet->reported.conditions;
     int max = fleet->autoscale.max;
-    int room = max - MEMBERS_COUNT(members, m->run != NULL);
+    int room = max - MEMBERS_COUNT(members, is_taken(m) || m->is_silent);
     int vacant = MEMBERS_COUNT(members, answers_runs(m));
-    int wanted = 0, answered = 0;
+    int rented = MEMBERS_COUNT(members, answers_runs(m) && m->is_rented);
+    int wanted = 0, answered = 0, fitting = 0;
     struct run_demand demand = { 0 };
     EACH(object, waiting) {
         const struct run *run = as_run(*object);
@@ -49,17 +62,27 @@ struct run_demand run_demand_of(const struct fleet *fleet, const struct kube_obj
             continue;
         demand.runs++;
         wanted = (int)min64(wanted + run->nodes, max + 1);
-        if (wanted <= vacant)
-            answered = wanted;
-        else if (wanted <= room)
+        if (wanted <= rented) {
+            answered = fitting = wanted;
+            continue;
+        }
+        if (!demand.lacking) {
+            demand.lacking = run;
+            demand.is_short = wanted <= room && is_out_of_offers(reported);
+        }
+        if (text_equal(run->object.uid, paused_uid))
+            room = 0;
+        if (wanted <= room)
+            fitting = wanted;
+        if (wanted <= room && wanted > vacant)
             *PUSH(&demand.steps) = demand.machines = wanted - vacant;
     }
 
-    /* No machine is kept for a Run whose others a spending limit forbids. */
-    bool is_at_limit = text_equal(fleet->reported.conditions.reason, REASON_BUDGET_EXCEEDED);
-    int awaited = is_at_limit ? answered : wanted;
+    /* No machine is kept for a Run whose others cannot be had, or are forbidden by a limit. */
+    bool is_at_limit = text_equal(reported->reason, REASON_BUDGET_EXCEEDED);
+    int awaited = demand.is_short || is_at_limit ? answered : fitting;
     EACH(member, members)
-        member->is_awaited = answers_runs(member) && awaited-- > 0;
+        member->is_awaited = answers_runs(member) && member->is_rented && awaited-- > 0;
     return demand;
 }
 

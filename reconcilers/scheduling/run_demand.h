@@ -1,7 +1,7 @@
 /* What the Runs that wait for a Fleet with `autoscale` ask of it. No I/O. */
 #pragma once
 
-#include "kube/object.h"
+#include "reconcilers/api/run.h"
 #include "reconcilers/scheduling/members.h"
 
 /* Zeroed, it asks for nothing. */
@@ -12,14 +12,20 @@ struct run_demand {
         int *items;
         size_t len;
     } steps; /* rising: each number of new machines that lets one more Run start */
+    /* The first Run whose machines are not all rented, or NULL. It is borrowed from `waiting`. */
+    const struct run *lacking;
+    bool is_short; /* that Run fits under autoscale.max, but its machines cannot be had */
 };
 
 /* By priority, and then by age. */
 void runs_sort_by_turn(struct kube_object_list *runs);
 
-/* `waiting` is in turn. The members' `run` must be set, and this sets their `is_awaited`. */
+/*
+ * `waiting` is in turn. Nothing is rented for the Run with `paused_uid`, which may be NULL, or for
+ * those behind it. The members' `run` must be set, and this sets their `is_awaited`.
+ */
 struct run_demand run_demand_of(const struct fleet *fleet, const struct kube_object_list *waiting,
-                                struct member_list *members);
+                                const char *paused_uid, struct member_list *members);
 void run_demand_clear(struct run_demand *demand);
 
 /* The nearest step, or 0. A count beyond all of them is left as it is. */

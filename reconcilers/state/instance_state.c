@@ -149,6 +149,15 @@ void instance_state_set_run_trace(struct controller *ctl, const struct instance 
         stored->state.run_trace = run_trace;
 }
 
+void instance_state_set_silent(struct controller *ctl, const struct instance *instance,
+                               bool is_silent)
+{
+    LOCK(&ctl->instance_states->mutex);
+    struct instance_state_entry *stored = entry_to_edit(ctl, instance);
+    if (stored)
+        stored->state.is_silent = is_silent;
+}
+
 void instance_state_set_failing(struct controller *ctl, const struct instance *instance,
                                 int64_t at_mono_ms)
 {
@@ -262,6 +271,6 @@ void instance_state_forget_if_idle(struct controller *ctl, const struct instance
     if (stored && stored->state.delete_reason == DELETE_REASON_NONE &&
         stored->state.health == HEALTH_UNCHECKED && !stored->configuration &&
         !stored->state.next_audit_mono_ms && !stored->state.is_to_be_retained &&
-        stored->state.run_trace == RUN_TRACE_UNASKED)
+        !stored->state.is_silent && stored->state.run_trace == RUN_TRACE_UNASKED)
         entry_free(map_remove(&ctl->instance_states->by_machine, instance->machine_name));
 }

@@ -32,6 +32,7 @@ struct instance_state {
     bool is_cleaned_up;     /* everything that was made for it is confirmed gone */
     bool is_vacant;         /* it has no owner and no machine, and none can still appear */
     bool is_to_be_retained; /* by a Fleet that went before it could record that on the Backend */
+    bool is_silent;         /* it was adopted, and Runs have long been unable to log in to it */
     enum run_trace run_trace : 8;
     enum delete_reason delete_reason;
     enum health_result health;
@@ -65,6 +66,8 @@ void instance_state_set_delete_reason(struct controller *ctl, const struct insta
                                       enum delete_reason delete_reason);
 void instance_state_set_run_trace(struct controller *ctl, const struct instance *instance,
                                   enum run_trace run_trace);
+void instance_state_set_silent(struct controller *ctl, const struct instance *instance,
+                               bool is_silent);
 void instance_state_set_failing(struct controller *ctl, const struct instance *instance,
                                 int64_t at_mono_ms);
 /* Both return whether the result changed. A NULL report means that the machine is not being

@@ -244,6 +244,44 @@ SCRIPT(a_run_that_a_limit_keeps_from_starting_rents_and_keeps_nothing)
     EXPECT(is_in_phase("second", "Succeeded") && fake_cloud.vms.len == 4 && script_live(0) == 0);
 }
 
+static int paid_minutes_in(int minutes)
+{
+    int paid = 0;
+    while (minutes-- > 0) {
+        world_run_for(MINUTE_MS);
+        paid += script_live(0);
+    }
+    return paid;
+}
+
+SCRIPT(a_run_that_is_short_of_stock_does_not_keep_the_machines_that_it_has)
+{
+    sell_out(0);
+    fake_cloud.accounts[0].stock[0][0] = 1;
+    script_backend(0, "type: token");
+    script_fleet(0, "autoscale: {max: 4, idleAfter: 10m}");
+    script_run("first", "fleet: ant, nodes: 2, command: '300 0'");
+    EXPECT(paid_minutes_in(10) == 10);
+    EXPECT(paid_minutes_in(170) < 45);
+    EXPECT(text_equal(script_reason(0), "NoCapacity") && script_says(0, "Run first"));
+    fake_cloud_set_stock(0, 0);
+    world_run_for(2 * HOUR_MS);
+    EXPECT(is_in_phase("first", "Succeeded"));
+}
+
+SCRIPT(a_run_that_waits_for_the_end_of_another_keeps_no_idle_machine)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, "autoscale: {max: 2, idleAfter: 1m}");
+    script_run("first", "fleet: ant, command: '1800 0', priority: 1");
+    script_run("second", "fleet: ant, command: '60 0', priority: 1");
+    script_run("third", "fleet: ant, nodes: 2, command: '60 0'");
+    world_run_for(15 * MINUTE_MS);
+    EXPECT(script_live(0) == 1 && fake_cloud.vms.len == 2);
+    world_run_for(25 * MINUTE_MS);
+    EXPECT(is_in_phase("third", "Succeeded"));
+}
+
 SCRIPT(a_paid_term_is_used_up_even_if_the_cloud_no_longer_lists_the_offer)
 {
     fake_cloud.minimum_minutes = 180;
