@@ -865,6 +865,11 @@ spec:
                 commit:
                   description: The commit that every attempt gets.
                   type: string
+                repeat:
+                  description: >-
+                    Whether a Run with the same name and work was deleted just before this one was
+                    created. This one then adopts no attempt of another.
+                  type: boolean
                 idle:
                   description: Whether idleTimeout has suspended the Run.
                   type: boolean

@@ -183,7 +183,7 @@ static void find_runs(const struct applied_objects *applied, struct fleet_plan *
         const struct run *run = as_run(*object);
         if (run->owns_fleet || !text_equal(run->fleet_key, fleet_plan->fleet->object.key))
             continue;
-        if (run_is_waiting(run))
+        if (run_is_in_line(run))
             *PUSH(&fleet_plan->waiting_runs) = kube_object_ref(run);
         EACH(member, &fleet_plan->members)
             if (run->status.stage && run_rank_of(run, member->instance) >= 0)

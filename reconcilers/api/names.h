@@ -72,6 +72,7 @@
 #define REASON_FLEET_CONFLICT "FleetConflict"
 #define REASON_INPUT_MISSING "InputMissing"
 #define REASON_MACHINE_LOST "MachineLost"
+#define REASON_MACHINE_UNREACHABLE "MachineUnreachable"
 #define REASON_PREEMPTED "Preempted"
 #define REASON_PREPARING "Preparing"
 #define REASON_QUEUED "Queued"

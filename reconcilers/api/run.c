@@ -128,12 +128,19 @@ static const char *by_owned_fleet(const struct kube_object *object)
     return as_run(object)->owns_fleet ? as_run(object)->fleet_key : NULL;
 }
 
+static const char *by_named_fleet(const struct kube_object *object)
+{
+    return as_run(object)->fleet_key;
+}
+
 const struct kube_kind run_kind = {
     .resource = &(const struct kube_resource){ API_VERSION, "Run", "runs" },
     .size = sizeof(struct run),
     .decode = decode,
     .clear = clear,
-    .indexes = { [RUNS_BY_FLEET] = by_fleet, [RUNS_BY_OWNED_FLEET] = by_owned_fleet },
+    .indexes = { [RUNS_BY_FLEET] = by_fleet,
+                 [RUNS_BY_OWNED_FLEET] = by_owned_fleet,
+                 [RUNS_BY_NAMED_FLEET] = by_named_fleet },
 };
 
 bool run_is_suspended(const struct run *run)
@@ -146,6 +153,12 @@ bool run_is_waiting(const struct run *run)
 {
     return !run->status.stage && !run_phase_is_final(run->status.phase) && !run->invalid &&
            !run->object.deleted_wall_ms && !run_is_suspended(run);
+}
+
+bool run_is_in_line(const struct run *run)
+{
+    return run_is_waiting(run) &&
+           !text_equal(run->status.conditions.reason, REASON_MACHINE_UNREACHABLE);
 }
 
 bool run_needs_other_image(const struct run *run, const struct fleet *fleet)

@@ -36,8 +36,9 @@ struct run {
 };
 
 enum {
-    RUNS_BY_FLEET,      /* those that hold machines or may yet want some */
-    RUNS_BY_OWNED_FLEET /* finished ones too */
+    RUNS_BY_FLEET,       /* those that hold machines or may yet want some */
+    RUNS_BY_OWNED_FLEET, /* finished ones too */
+    RUNS_BY_NAMED_FLEET  /* all, whether they own the Fleet or share it */
 };
 
 extern const struct kube_kind run_kind;
@@ -48,6 +49,8 @@ DEFINE_KUBE_CAST(as_run, run, run_kind)
 bool run_is_suspended(const struct run *run);
 /* Whether it holds no machines, and would begin an attempt if it had some. */
 bool run_is_waiting(const struct run *run);
+/* Whether it is waiting, and would take free machines: no silent one may hold its attempt. */
+bool run_is_in_line(const struct run *run);
 /* Whether it has yet to start, and would borrow containers that have another image than its own. */
 bool run_needs_other_image(const struct run *run, const struct fleet *fleet);
 

@@ -58,6 +58,7 @@ struct run_status run_status_decode(const json_t *json)
         .used_ms = json_int_at(json, "usedMilliseconds", 0),
         .cost = money_from_json(json_at(json, "cost")),
         .commit = xstrdup(json_string_at(json, "commit")),
+        .is_repeat = json_bool_at(json, "repeat", false),
         .is_idle = json_bool_at(json, "idle", false),
         .wake = xstrdup(json_string_at(json, "wake")),
         .outcome = {
@@ -122,6 +123,8 @@ json_t *run_status_encode(const struct run_status *status, const char *fleet, in
         json_object_set_new(json, "exitCode", json_integer(status->exit_code));
     if (status->cost != MONEY_NONE)
         json_object_set_new(json, "cost", money_to_json(status->cost));
+    if (status->is_repeat)
+        json_object_set_new(json, "repeat", json_true());
     if (status->is_idle)
         json_object_set_new(json, "idle", json_true());
     set_time(json, "startedAt", status->started_wall_ms);

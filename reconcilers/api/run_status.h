@@ -59,6 +59,7 @@ struct run_status {
     int64_t used_ms;                           /* of maxDuration, by attempts that have ended */
     int64_t cost;                              /* or MONEY_NONE */
     char *commit;
+    bool is_repeat; /* a Run with its name and work was deleted just before it was created */
     bool is_idle;
     char *wake; /* with is_idle: what ANNOTATION_WAKE was when the Run became idle */
     struct run_outcome outcome; /* of the last attempt that has ended, until the next begins */

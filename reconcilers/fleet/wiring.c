@@ -64,7 +64,7 @@ static void on_run(struct controller *ctl, const struct object_event *event)
 {
     const struct run *before = as_run(event->before), *after = as_run(event->after);
     if (event->is_user_change || before->status.ranks.len != after->status.ranks.len ||
-        run_is_waiting(before) != run_is_waiting(after))
+        run_is_in_line(before) != run_is_in_line(after))
         queue_fleet(ctl, as_run(event->object)->fleet_key, 0);
 }
 

@@ -10,7 +10,7 @@ struct run_ctx {
     struct fleet *fleet; /* that has the Run's fleet_key, whoever owns it; or NULL */
     struct rank_list ranks;
     struct run_placement placement;
-    char *stray;              /* why a prepared attempt may not start yet, or NULL */
+    char *stray; /* why a prepared attempt may not start yet, or a deleted Run go; or NULL */
     struct err missing_input; /* that may still arrive */
     bool awaits_check;        /* of its registry and its Git server */
     struct err rejection;     /* of a write to the Fleet */

@@ -137,6 +137,16 @@ static bool ends_by_bad_choice(const struct run_facts *f, struct run_status *sta
     return true;
 }
 
+/* The Run goes on with that one, unless its own has started and is whole. */
+static bool ends_by_later_attempt(const struct run_facts *f, struct run_status *status)
+{
+    if (!f->has_later_attempt ||
+        (status->stage != STAGE_PREPARING && !RANKS_COUNT(f->ranks, loss_of(f, status, r))))
+        return false;
+    set_outcome(status, SEQUEL_RESTART, REASON_QUEUED, "a machine holds a later attempt");
+    return true;
+}
+
 static bool ends_by_failure(const struct run_facts *f, struct run_status *status)
 {
     EACH(rank, f->ranks) {
@@ -209,8 +219,9 @@ static bool ends_by_request(const struct run_facts *f, struct run_status *status
 /* A loss comes before a failure, because a command fails when it loses its peer. */
 static bool ends(const struct run_facts *f, struct run_status *status)
 {
-    return ends_by_success(f, status) || ends_by_bad_choice(f, status) || ends_by_loss(f, status) ||
-           ends_by_failure(f, status) || ends_by_time(f, status) || ends_by_request(f, status);
+    return ends_by_success(f, status) || ends_by_later_attempt(f, status) ||
+           ends_by_bad_choice(f, status) || ends_by_loss(f, status) || ends_by_failure(f, status) ||
+           ends_by_time(f, status) || ends_by_request(f, status);
 }
 
 static void advance_live(const struct run_facts *f, struct run_status *status)

@@ -5,6 +5,7 @@
 #include "reconcilers/common/report.h"
 #include "reconcilers/run/context.h"
 #include "reconcilers/run/own_fleet.h"
+#include "reconcilers/run/strays.h"
 
 #define say(ctx, ...) conditions_set(&(ctx)->status.conditions, __VA_ARGS__)
 
@@ -28,7 +29,9 @@ static void describe_final(struct run_ctx *ctx)
         text_equal(outcome->reason, REASON_MACHINE_LOST) ||
         text_equal(outcome->reason, REASON_PREEMPTED) ||
         (text_equal(outcome->reason, REASON_COMMAND_FAILED) && ctx->run->retries_on_error);
-    AUTO_FREE char *note = status->stage == STAGE_RELEASING ? note_on_unreachable(ctx) : NULL;
+    AUTO_FREE char *note = status->stage == STAGE_RELEASING ? note_on_unreachable(ctx)
+                           : !status->stage && ctx->stray   ? xasprintf("; %s", ctx->stray)
+                                                            : NULL;
     say(ctx, status->phase == RUN_SUCCEEDED ? KSTATUS_READY : KSTATUS_STALLED,
         text_or(outcome->reason, run_phase_name(status->phase)), "%s%s%s",
         text_or(outcome->message, ""), could_be_retried ? "; retry.limit is used up" : "",
@@ -84,6 +87,14 @@ static void describe_renting(struct run_ctx *ctx, const char *before)
             before, ctx->run->nodes, plural(ctx->run->nodes));
 }
 
+/* A restart begins the silence anew, and must not put the Run back in line. */
+static bool is_held_up_by_silence(const struct run_ctx *ctx)
+{
+    return ctx->placement.may_adopt &&
+           (ctx->placement.silent_ms >= FIRST_ANSWER_TIMEOUT_MS ||
+            text_equal(ctx->run->status.conditions.reason, REASON_MACHINE_UNREACHABLE));
+}
+
 static void describe_waiting(struct run_ctx *ctx)
 {
     const struct run *run = ctx->run;
@@ -98,6 +109,9 @@ static void describe_waiting(struct run_ctx *ctx)
         say(ctx, KSTATUS_RECONCILING, REASON_INPUT_MISSING, "%s", ctx->missing_input.text);
     else if (ctx->awaits_check)
         say(ctx, KSTATUS_RECONCILING, REASON_CHECKING, "asking for its image and its repository");
+    else if (is_held_up_by_silence(ctx))
+        say(ctx, KSTATUS_RECONCILING, REASON_MACHINE_UNREACHABLE, "%s",
+            text_or(obstacle, "asking the adopted machines whether they already run it"));
     else if (run->owns_fleet)
         describe_renting(ctx, before);
     else
@@ -115,6 +129,8 @@ void run_describe(struct run_ctx *ctx)
     }
     if (ctx->status.stage)
         describe_attempt(ctx);
+    else if (run->object.deleted_wall_ms && ctx->stray)
+        say(ctx, KSTATUS_RECONCILING, REASON_DELETED, "%s", ctx->stray);
     else if (run->object.deleted_wall_ms)
         say(ctx, KSTATUS_RECONCILING, REASON_DELETED, "waiting for Fleet %s to go",
             kube_key_name(run->fleet_key));

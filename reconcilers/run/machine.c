@@ -65,16 +65,12 @@ static bool is_leftover(const struct machine_ctx *ctx)
     if (!report || report->state == RANK_ABSENT || report->state == RANK_RUNNING)
         return false;
     AUTO(run) struct run *run = run_named_in(ctx, report);
-    int attempt = run ? run_attempt_on(run, instance, &ctx->view) : 0;
-    if (attempt && attempt <= run->status.attempts)
-        return rank_is_superseded(run, instance, attempt, report->rank);
-    if (attempt && !run_phase_is_final(run->status.phase))
+    if (run && rank_is_stray(ctx->ctl, run, instance, &ctx->view))
+        return true;
+    if (run && run_attempt_on(run, instance, &ctx->view))
         return false;
-
-    /* Its Run has no record of it. It may yet be applied again, and its work must not be lost. */
-    bool may_be_adopted = instance->adopted_id &&
-                          clock_wall_ms() < instance->object.created_wall_ms + RUN_RECOVERY_MS;
-    return !may_be_adopted;
+    /* Its Run may yet be applied again, and its work must not be lost. */
+    return !instance_awaits_runs(instance);
 }
 
 static void observe_run(struct machine_ctx *ctx)
@@ -165,13 +161,12 @@ static struct run *run_of_stray_command(const struct machine_ctx *ctx)
     if (!report || report->state != RANK_RUNNING || report->stopped_by)
         return NULL;
     AUTO(run) struct run *run = run_named_in(ctx, report);
-    int attempt = run ? run_attempt_on(run, ctx->instance, &ctx->view) : 0;
-    if (!attempt)
+    if (!run)
         return NULL;
-    bool is_stray = attempt > run->status.attempts
-                        ? run->suspend
-                        : rank_is_superseded(run, ctx->instance, attempt, report->rank);
-    return is_stray ? TAKE(run) : NULL;
+    bool is_unwanted = run->suspend || (run_is_suspended(run) && report->is_idle);
+    if (is_unwanted && run_attempt_on(run, ctx->instance, &ctx->view) > run->status.attempts)
+        return TAKE(run);
+    return rank_is_stray(ctx->ctl, run, ctx->instance, &ctx->view) ? TAKE(run) : NULL;
 }
 
 static MUST_CHECK int stop(struct machine_ctx *ctx, struct err *err)
@@ -344,12 +339,12 @@ static bool is_of_interest(const struct machine_ctx *ctx, enum rank_step step)
     const struct rank_report *report = ctx->view.report;
     if (step != RANK_STEP_NONE || (report && report->state != RANK_ABSENT))
         return true;
-    /* Even a finished Run must know whether a machine that its own Fleet holds has work. */
+    /* Even a finished Run must know whether an adopted machine has work. */
     const char *fleet_key = ctx->instance->fleet_key;
     return (!report || ctx->view.error) &&
            (kube_cache_count(ctx->ctl->runs.cache, RUNS_BY_FLEET, fleet_key) ||
-            (ctx->instance->is_held &&
-             kube_cache_count(ctx->ctl->runs.cache, RUNS_BY_OWNED_FLEET, fleet_key)) ||
+            ((ctx->instance->is_held || ctx->instance->adopted_id) &&
+             kube_cache_count(ctx->ctl->runs.cache, RUNS_BY_NAMED_FLEET, fleet_key)) ||
             instance_may_hold_lost_attempt(ctx->ctl, ctx->instance));
 }
 
@@ -368,8 +363,7 @@ static enum run_trace find_run_trace(const struct machine_ctx *ctx)
         return RUN_TRACE_FOUND;
     /* Such a Run would never adopt it. */
     AUTO(run) struct run *run = run_named_in(ctx, report);
-    int attempt = run ? run_attempt_on(run, ctx->instance, view) : 0;
-    if (run && rank_is_superseded(run, ctx->instance, attempt, report->rank))
+    if (run && rank_is_stray(ctx->ctl, run, ctx->instance, view))
         return RUN_TRACE_NONE;
     return run && (run->object.deleted_wall_ms || run->suspend ||
                    run_phase_is_final(run->status.phase))
@@ -389,6 +383,18 @@ static void answer_drain(const struct machine_ctx *ctx)
     instance_state_set_run_trace(ctl, instance, trace);
     queue_instance(ctl, instance);
     queue_reconcile_by(ctl, KIND_ID_RUN, RUNS_BY_FLEET, instance->fleet_key, 0);
+}
+
+/* A Fleet with `autoscale` must not count such a machine as one that a waiting Run could take. */
+static void report_silence(const struct machine_ctx *ctx, bool is_asked)
+{
+    const struct instance *instance = ctx->instance;
+    bool is_silent = is_asked && instance->adopted_id && ctx->view.error &&
+                     clock_mono_ms() - ctx->view.failing_since_mono_ms > ANSWER_TIMEOUT_MS;
+    if (is_silent == instance_state_get(ctx->ctl, instance).is_silent)
+        return;
+    instance_state_set_silent(ctx->ctl, instance, is_silent);
+    queue_fleet(ctx->ctl, instance->fleet_key, 0);
 }
 
 int run_sync_machine(struct controller *ctl, const char *key, struct task_result *result)
@@ -417,7 +423,8 @@ int run_sync_machine(struct controller *ctl, const char *key, struct task_result
     }
 
     enum rank_step step = next_step(&ctx);
-    if (!is_of_interest(&ctx, step)) {
+    bool is_asked = is_of_interest(&ctx, step);
+    if (!is_asked) {
         if (!ctx.view.report || ctx.view.error)
             machine_forget(ctl, key);
         else if (ctx.link && clock_mono_ms() < ctx.link->used_mono_ms + LINGER_MS)
@@ -428,5 +435,6 @@ int run_sync_machine(struct controller *ctl, const char *key, struct task_result
         record_failure(&ctx, result);
     }
     answer_drain(&ctx);
+    report_silence(&ctx, is_asked);
     return 0;
 }

@@ -14,6 +14,7 @@ struct run_candidate {
     const struct instance *instance;
     struct machine_view *view; /* or NULL */
     int attempt;               /* of this Run, that it was seen to hold; or 0 */
+    bool is_silent;            /* it may hold one, and has not answered */
 };
 
 struct run_candidates {
@@ -60,7 +61,7 @@ static void find_candidates(struct controller *ctl, const struct run *run,
             continue;
         struct machine_view *view = machine_view_get(ctl, instance);
         int attempt = view ? run_attempt_on(run, instance, view) : 0;
-        *PUSH(out) = (struct run_candidate){ instance, view, attempt };
+        *PUSH(out) = (struct run_candidate){ instance, view, .attempt = attempt };
     }
     if (out->len)
         qsort(out->items, out->len, sizeof(*out->items), by_index);
@@ -74,13 +75,13 @@ static struct run_rank rank_on(const struct instance *instance)
 
 /*
  * After a cluster is lost or restored, machines may hold an attempt that the Run has no record of.
- * Returns whether all that could hold one have been asked.
+ * Marks those that could hold one and have not answered, and returns their number.
  */
-static bool inspect_for_lost_attempt(struct controller *ctl, const struct run *run,
-                                     const struct run_candidates *candidates, bool has_found_one,
-                                     struct run_placement *out)
+static int inspect_for_lost_attempt(struct controller *ctl, const struct run *run,
+                                    struct run_candidates *candidates, bool has_found_one,
+                                    struct run_placement *out)
 {
-    bool is_complete = true;
+    int silent = 0;
     EACH(candidate, candidates) {
         const struct instance *instance = candidate->instance;
         const struct machine_view *view = candidate->view;
@@ -88,7 +89,9 @@ static bool inspect_for_lost_attempt(struct controller *ctl, const struct run *r
                                       : instance->adopted_id && run->status.attempts == 0;
         if (!may_hold || (view && view->report) || (view && !run_may_predate(run, instance)))
             continue;
-        is_complete = false;
+        candidate->is_silent = true;
+        int64_t silent_ms = view && view->error ? clock_mono_ms() - view->failing_since_mono_ms : 0;
+        out->silent_ms = silent++ ? min64(out->silent_ms, silent_ms) : silent_ms;
         if (!view)
             queue_run_machine(ctl, instance, 0);
         else if (view->error && !out->obstacle)
@@ -96,21 +99,53 @@ static bool inspect_for_lost_attempt(struct controller *ctl, const struct run *r
                                       "that Instance to go on without it",
                                       instance->object.name, view->error);
     }
-    return is_complete;
+    return silent;
 }
 
-/* A rank that is not found has no machine, and so counts as lost. */
+static const struct run_candidate *holder_of(const struct run_candidates *candidates, int attempt,
+                                             int rank)
+{
+    const struct run_candidate *found = NULL;
+    EACH(candidate, candidates)
+        if (candidate->attempt == attempt && candidate->view->report->rank == rank)
+            found = candidate;
+    return found;
+}
+
+/* Whether no answer of the silent machines could make it wrong to go on with that attempt. */
+static bool needs_no_answer(const struct run *run, const struct run_candidates *candidates,
+                            int attempt, int silent)
+{
+    int missing = 0, sound = 0;
+    for (int rank = 0; rank < run->nodes; rank++) {
+        const struct run_candidate *holder = holder_of(candidates, attempt, rank);
+        missing += !holder;
+        sound += holder && rank_is_sound(holder->view->report);
+    }
+    if (sound == run->nodes)
+        return true;
+    /* They could hold a whole attempt by themselves. */
+    if (silent >= run->nodes)
+        return false;
+    /* With too few of them the attempt is lost. On a shared Fleet, they may hold other Runs. */
+    return missing == 0 || silent < missing || (silent == missing && run->owns_fleet);
+}
+
+/*
+ * On the Run's own Fleet, the silent machines get the ranks that are not found, in the order in
+ * which take() gives them out. Any other rank has no machine, and so counts as lost.
+ */
 static void adopt(const struct run *run, const struct run_candidates *candidates, int attempt,
                   struct run_placement *out)
 {
     out->attempt = attempt;
-    out->is_adopted = true;
+    size_t next = 0;
     for (int rank = 0; rank < run->nodes; rank++) {
-        const struct instance *found = NULL;
-        EACH(candidate, candidates)
-            if (candidate->attempt == attempt && candidate->view->report->rank == rank)
-                found = candidate->instance;
-        *PUSH(&out->ranks) = rank_on(found);
+        const struct run_candidate *holder = holder_of(candidates, attempt, rank);
+        out->is_adopted |= holder != NULL;
+        for (; !holder && run->owns_fleet && next < candidates->len; next++)
+            holder = candidates->items[next].is_silent ? &candidates->items[next] : NULL;
+        *PUSH(&out->ranks) = rank_on(holder ? holder->instance : NULL);
     }
 }
 
@@ -204,13 +239,18 @@ void run_place(struct controller *ctl, const struct run *run, const struct fleet
     EACH(candidate, &candidates)
         latest = (int)max64(latest, candidate->attempt);
     bool has_found_one = latest > run->status.attempts;
+    int attempt = has_found_one ? latest : run->status.attempts + 1;
 
-    out->may_adopt = !inspect_for_lost_attempt(ctl, run, &candidates, has_found_one, out);
+    int silent = inspect_for_lost_attempt(ctl, run, &candidates, has_found_one, out);
+    out->may_adopt = silent > 0 && (out->silent_ms < ANSWER_TIMEOUT_MS ||
+                                    !needs_no_answer(run, &candidates, attempt, silent));
     if (out->may_adopt)
         return;
+    text_replace(&out->obstacle, NULL);
     AUTO(run) struct run *next = next_in_line(ctl, run->fleet_key);
-    if (has_found_one)
-        adopt(run, &candidates, latest, out);
+    /* Only the end of an attempt has the Run's own silent machines replaced. */
+    if (has_found_one || (silent > 0 && run->owns_fleet))
+        adopt(run, &candidates, attempt, out);
     else if (next && text_equal(next->object.uid, run->object.uid))
         choose(ctl, run, &candidates, out);
     else if (!run->owns_fleet && run->nodes > fleet_max_nodes(fleet))

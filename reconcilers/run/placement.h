@@ -3,11 +3,15 @@
 
 #include "reconcilers/state/runs.h"
 
+/* How long a Run waits for a machine's answer before it decides what it can without one. */
+#define ANSWER_TIMEOUT_MS (10 * MINUTE_MS)
+
 struct run_placement {
     int attempt;            /* 0 if the Run must wait */
     struct run_ranks ranks; /* of that attempt */
     bool is_adopted;        /* the machines already hold that attempt */
     bool may_adopt;         /* they may, and not all of them have answered yet */
+    int64_t silent_ms;      /* with may_adopt: how long each of those has failed to answer */
     bool awaits_stray;      /* the command of an earlier attempt may still run */
     char *obstacle;         /* what the user should know about the wait, or NULL */
 };

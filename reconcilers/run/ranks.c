@@ -13,12 +13,19 @@ bool run_may_predate(const struct run *run, const struct instance *instance)
            run->object.created_wall_ms < instance->object.created_wall_ms + RUN_RECOVERY_MS;
 }
 
+bool run_repeats(const struct run *run, const struct rank_report *report)
+{
+    return run->status.is_repeat && rank_attempt(report->claim, run->identity) &&
+           !text_equal(report->run_uid, run->object.uid);
+}
+
 int run_attempt_on(const struct run *run, const struct instance *instance,
                    const struct machine_view *view)
 {
     const struct run_status *status = &run->status;
     const struct rank_report *report = view->report;
-    int attempt = report ? rank_attempt(report->claim, run->identity) : 0;
+    int attempt =
+        report && !run_repeats(run, report) ? rank_attempt(report->claim, run->identity) : 0;
     if (!attempt || text_equal(report->run_uid, run->object.uid))
         return attempt;
     /* A Run also has a new UID when it is applied again after its record was lost. */
@@ -26,6 +33,12 @@ int run_attempt_on(const struct run *run, const struct instance *instance,
                        status->started_wall_ms && run_rank_is_on(run, report->rank, instance);
     bool is_still_running = report->state == RANK_RUNNING && !view->error;
     return was_adopted || is_still_running || run_may_predate(run, instance) ? attempt : 0;
+}
+
+bool rank_is_sound(const struct rank_report *report)
+{
+    return rank_has_finished(report) ? report->exit_code == 0
+                                     : report->state == RANK_RUNNING && !report->stopped_by;
 }
 
 static enum machine_presence presence_of(const struct instance *instance,

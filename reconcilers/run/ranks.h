@@ -34,12 +34,17 @@ struct rank_list {
 
 /* Whether the Run may have been on the machine before it was adopted. */
 bool run_may_predate(const struct run *run, const struct instance *instance);
+/* Whether the report shows the work of the deleted Run that this one repeats. */
+bool run_repeats(const struct run *run, const struct rank_report *report);
 /*
  * The attempt of the Run that the view's report shows, or 0. What a deleted Run with the same
  * name and work has left there is no attempt of this one.
  */
 int run_attempt_on(const struct run *run, const struct instance *instance,
                    const struct machine_view *view);
+
+/* Whether the command is running undisturbed, or has succeeded. */
+bool rank_is_sound(const struct rank_report *report);
 
 void ranks_observe(struct controller *ctl, const struct run *run, struct rank_list *out);
 void rank_list_clear(struct rank_list *ranks);

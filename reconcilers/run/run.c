@@ -1,6 +1,7 @@
 /* The Run reconciler: observe, decide, store, and only then act. It never waits for a machine. */
 #include <stdlib.h>
 
+#include "base/duration.h"
 #include "base/log.h"
 #include "base/minmax.h"
 #include "base/text.h"
@@ -16,6 +17,7 @@
 #include "reconcilers/run/steps.h"
 #include "reconcilers/run/strays.h"
 #include "reconcilers/run/wiring.h"
+#include "reconcilers/state/tombstones.h"
 
 static void run_ctx_clear(struct run_ctx *ctx)
 {
@@ -36,12 +38,28 @@ static void look_for_lost_attempt(const struct run_ctx *ctx)
             queue_run_machine(ctx->ctl, as_instance(*object), 0);
 }
 
+/* Silent machines stop the command at maxDuration by themselves, and then bill for nothing. */
+static void await_answers(struct run_ctx *ctx)
+{
+    const struct run *run = ctx->run;
+    task_again(ctx->result, MINUTE_MS);
+    if (!run->owns_fleet || run->max_duration_ms == NEVER_MS ||
+        ctx->placement.silent_ms < max64(run->max_duration_ms + run->grace_ms, ANSWER_TIMEOUT_MS))
+        return;
+    AUTO_FREE char *message =
+        xasprintf("its adopted machines did not answer within its maxDuration of %s",
+                  duration_format(run->max_duration_ms).text);
+    run_fail(&ctx->status, REASON_DEADLINE_EXCEEDED, message, clock_wall_ms());
+}
+
 static MUST_CHECK int try_to_begin(struct run_ctx *ctx)
 {
     const struct run *run = ctx->run;
     struct run_status *status = &ctx->status;
     if (run->invalid && !status->conditions.kstatus)
         run_fail(status, REASON_INVALID_SPEC, run->invalid, clock_wall_ms());
+    if (!status->conditions.kstatus)
+        status->is_repeat = tombstone_has(ctx->ctl, run->object.key, run->identity);
     if (run->suspend && status->attempts == 0)
         look_for_lost_attempt(ctx);
     if (!run_is_waiting(run))
@@ -49,6 +67,11 @@ static MUST_CHECK int try_to_begin(struct run_ctx *ctx)
 
     if (!run->owns_fleet || run_owns(run, ctx->fleet))
         run_place(ctx->ctl, run, ctx->fleet, &ctx->placement);
+    /* The placement went by the stored status. */
+    if (ctx->placement.is_adopted && status->is_repeat != run->status.is_repeat)
+        ctx->placement.attempt = 0;
+    if (ctx->placement.may_adopt)
+        await_answers(ctx);
     if (ctx->placement.awaits_stray)
         task_again(ctx->result, STRAY_RECHECK_MS);
     if (run_precheck(ctx) < 0)
@@ -75,7 +98,8 @@ static MUST_CHECK int decide(struct run_ctx *ctx)
                                clock_wall_ms(),
                                clock_mono_ms() - ctx->ctl->leading_since_mono_ms,
                                budgets_released_wall_ms(ctx->ctl, ctx->run->object.namespace) != 0,
-                               ctx->stray != NULL };
+                               ctx->stray != NULL,
+                               run_has_later_attempt(ctx->ctl, ctx->run) };
     int64_t again_ms = run_advance_attempt(&facts, &ctx->status);
     if (again_ms != NEVER_MS)
         task_again(ctx->result, again_ms);
@@ -215,6 +239,20 @@ static MUST_CHECK int remove_finalizer(struct run_ctx *ctx)
                                       &ctx->result->err);
 }
 
+static MUST_CHECK int let_go(struct run_ctx *ctx)
+{
+    const struct run *run = ctx->run;
+    ctx->stray = run_await_remains(ctx->ctl, run);
+    if (ctx->stray) {
+        task_again(ctx->result, STRAY_RECHECK_MS);
+        return store(ctx);
+    }
+    /* One that failed before any attempt is created again to be mended, and not to be repeated. */
+    if (run->status.attempts > 0 || !run_phase_is_final(run->status.phase))
+        tombstone_add(ctx->ctl, run->object.key, run->identity);
+    return remove_finalizer(ctx);
+}
+
 /* The command is stopped first, and the Run stays until its own Fleet has gone. */
 static MUST_CHECK int finalize(struct run_ctx *ctx)
 {
@@ -234,7 +272,7 @@ static MUST_CHECK int finalize(struct run_ctx *ctx)
     /* Under --cascade=orphan the Fleet stays, with no machines, and so do its volumes. */
     if (!fleet || !fleet->object.controller_uid ||
         kube_object_has_finalizer(&run->object, "orphan"))
-        return sync_fleet(ctx) < 0 ? -1 : remove_finalizer(ctx);
+        return sync_fleet(ctx) < 0 ? -1 : let_go(ctx);
     if (!fleet->object.deleted_wall_ms && kube_edit_delete(ctl->fleets, &fleet->object, err) < 0)
         return err_wrap(err, "delete Fleet %s", fleet->object.name);
     return store(ctx);

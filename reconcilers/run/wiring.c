@@ -47,7 +47,7 @@ static void on_run(struct controller *ctl, const struct object_event *event)
     if (after)
         queue_run_named(ctl, after->object.key, 0);
     if (before && (event->is_user_change || before->status.ranks.len != after->status.ranks.len ||
-                   run_is_waiting(before) != run_is_waiting(after)))
+                   run_is_in_line(before) != run_is_in_line(after)))
         queue_next_run(ctl, before->fleet_key);
 }
 
@@ -82,9 +82,9 @@ static void on_instance(struct controller *ctl, const struct object_event *event
     if (view && (!event->after || (is_followed(event->after) && !is_followed(event->before))))
         queue_run_machine(ctl, instance, 0);
     if (!instance->fleet_key ||
-        !kube_cache_count(ctl->runs.cache, RUNS_BY_FLEET, instance->fleet_key))
+        !kube_cache_count(ctl->runs.cache, RUNS_BY_NAMED_FLEET, instance->fleet_key))
         return;
-    /* It may hold a stray, even if no Run is waiting. */
+    /* It may hold a stray, even if every Run has finished. */
     if (!view && is_followed(event->after) && instance->adopted_id)
         queue_run_machine(ctl, instance, 0);
     AUTO(run) struct run *holder = run_on_machine(ctl, instance);

@@ -3,12 +3,18 @@
 #include "reconcilers/scheduling/run_demand.h"
 #include "reconcilers/state/instance_state.h"
 
+bool instance_awaits_runs(const struct instance *instance)
+{
+    return instance->adopted_id &&
+           clock_wall_ms() < instance->object.created_wall_ms + RUN_RECOVERY_MS;
+}
+
 void runs_waiting(struct controller *ctl, const char *fleet_key, struct kube_object_list *out)
 {
     AUTO_CLEAR(kube_object_list) struct kube_object_list runs = { 0 };
     kube_cache_find(ctl->runs.cache, RUNS_BY_FLEET, fleet_key, &runs);
     EACH(object, &runs)
-        if (run_is_waiting(as_run(*object)))
+        if (run_is_in_line(as_run(*object)))
             *PUSH(out) = kube_object_ref(*object);
     runs_sort_by_turn(out);
 }
@@ -39,10 +45,11 @@ struct run *run_on_machine(struct controller *ctl, const struct instance *instan
 
 struct run *run_that_may_adopt(struct controller *ctl, const char *fleet_key)
 {
-    AUTO_CLEAR(kube_object_list) struct kube_object_list waiting = { 0 };
-    runs_waiting(ctl, fleet_key, &waiting);
-    EACH(object, &waiting)
-        if (as_run(*object)->status.attempts == 0)
+    AUTO_CLEAR(kube_object_list) struct kube_object_list runs = { 0 };
+    kube_cache_find(ctl->runs.cache, RUNS_BY_FLEET, fleet_key, &runs);
+    runs_sort_by_turn(&runs);
+    EACH(object, &runs)
+        if (run_is_waiting(as_run(*object)) && as_run(*object)->status.attempts == 0)
             return kube_object_ref(*object);
     return NULL;
 }

@@ -7,7 +7,10 @@
 /* How long after a machine is adopted the manifest of a Run that is on it may still arrive. */
 #define RUN_RECOVERY_MS (10 * MINUTE_MS)
 
-/* Appends the Runs that wait for the Fleet's machines, by priority and then by age. */
+/* Whether the machine was adopted less than that long ago. */
+bool instance_awaits_runs(const struct instance *instance);
+
+/* Appends the Runs that are in line for the Fleet's machines, by priority and then by age. */
 void runs_waiting(struct controller *ctl, const char *fleet_key, struct kube_object_list *out);
 
 /* Maps the name of each machine of the Fleet that a Run holds to a reference to that Run. */

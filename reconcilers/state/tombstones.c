@@ -8,7 +8,7 @@
 
 struct tombstones {
     pthread_mutex_t mutex;
-    struct map added_mono_ms; /* by machine name and id, oldest first */
+    struct map added_mono_ms; /* by name and id, oldest first */
 };
 
 struct tombstones *tombstones_new(void)
@@ -34,9 +34,9 @@ static void remove_expired(struct map *added)
         free(map_remove(added, added->first->key));
 }
 
-void tombstone_add(struct controller *ctl, const char *machine_name, const char *id)
+void tombstone_add(struct controller *ctl, const char *name, const char *id)
 {
-    AUTO_FREE char *key = xasprintf("%s %s", machine_name, id);
+    AUTO_FREE char *key = xasprintf("%s %s", name, id);
     int64_t *now_mono_ms = xmalloc(sizeof(*now_mono_ms));
     *now_mono_ms = clock_mono_ms();
 
@@ -47,9 +47,9 @@ void tombstone_add(struct controller *ctl, const char *machine_name, const char 
     map_put(added, key, now_mono_ms);
 }
 
-bool tombstone_has(struct controller *ctl, const char *machine_name, const char *id)
+bool tombstone_has(struct controller *ctl, const char *name, const char *id)
 {
-    AUTO_FREE char *key = xasprintf("%s %s", machine_name, id);
+    AUTO_FREE char *key = xasprintf("%s %s", name, id);
     LOCK(&ctl->tombstones->mutex);
     remove_expired(&ctl->tombstones->added_mono_ms);
     return map_has(&ctl->tombstones->added_mono_ms, key);

@@ -153,11 +153,13 @@ void fake_ranks_evaluate_deletion(const struct vm *vm)
         evaluate_kill(fake_host_of(host->vm), "destroyed");
 }
 
-/* The command is "SECONDS STATUS": how long it runs, and what rank 0 then exits with. */
+/* The command is "SECONDS STATUS": how long it runs, and what rank 0 then exits with. A dev box has
+ * none, and stays up for a day. */
 static void install(struct fake_host *host, const struct rank_call *call)
 {
     char *status;
-    int64_t seconds = strtol(json_string_at(call->spec, "command"), &status, 10);
+    int64_t seconds =
+        strtol(text_or(json_string_at(call->spec, "command"), "86400 0"), &status, 10);
     int number = (int)json_int_at(call->spec, "rank", 0);
     int nodes = (int)json_array_size(json_at(call->spec, "peers"));
     host->rank = (struct fake_rank){
@@ -185,6 +187,10 @@ static void handle(struct fake_host *host, const char *request)
         rank->max_duration_ms = strtoll(strchr(request, ' '), &left, 10);
         if (rank->max_duration_ms)
             rank->deadline_mono_ms = clock_mono_ms() + strtoll(left, NULL, 10);
+    }
+    if (text_starts_with(request, "idle-after ")) {
+        rank->idle_after_ms = strtoll(strchr(request, ' '), NULL, 10);
+        rank->used_mono_ms = clock_mono_ms();
     }
     if (text_starts_with(request, "stop "))
         stop(rank, RANK_STOPPED_BY_REQUEST);
@@ -230,14 +236,17 @@ static char *describe(const struct fake_host *host, bool was_refused)
         [RANK_STOPPED_BY_DEADLINE] = "deadline",
     };
     const struct fake_rank *rank = &host->rank;
+    bool is_idle =
+        rank->idle_after_ms && clock_mono_ms() - rank->used_mono_ms > rank->idle_after_ms;
     json_auto_t *line =
-        json_pack("{s:s, s:s, s:i, s:b, s:b, s:{s:s*, s:s*, s:b, s:b, s:i, s:s, s:I}}", "claim",
-                  text_or(rank->claim, ""), "uid", text_or(rank->uid, ""), "rank", rank->number,
-                  "alive", rank->state != RANK_LOST, "refused", was_refused, "status", "state",
-                  states[rank->state], "stoppedBy", causes[rank->stopped_by], "started",
+        json_pack("{s:s, s:s, s:i, s:b, s:b, s:{s:s*, s:s*, s:b, s:b, s:i, s:s, s:I, s:I, s:b}}",
+                  "claim", text_or(rank->claim, ""), "uid", text_or(rank->uid, ""), "rank",
+                  rank->number, "alive", rank->state != RANK_LOST, "refused", was_refused, "status",
+                  "state", states[rank->state], "stoppedBy", causes[rank->stopped_by], "started",
                   rank->was_started, "preempted", rank->claim && host->has_notice, "exitCode",
                   rank->state == RANK_ENDED && rank->was_started ? rank->exit_code : -1, "key", "-",
-                  "maxDurationMs", (json_int_t)rank->max_duration_ms);
+                  "maxDurationMs", (json_int_t)rank->max_duration_ms, "idleAfterMs",
+                  (json_int_t)rank->idle_after_ms, "idle", is_idle);
     return json_text(line);
 }
 

@@ -17,6 +17,7 @@ struct fake_rank {
     int64_t run_ms, ends_mono_ms;
     int64_t save_ms; /* how long it takes to stop, or 0 for a few seconds */
     int64_t max_duration_ms, deadline_mono_ms;
+    int64_t idle_after_ms, used_mono_ms;
 };
 
 struct fake_host {
