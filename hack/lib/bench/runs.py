@@ -131,11 +131,13 @@ def follow_log(rig: GuestRig, rounds: int) -> None:
 
 
 def start_times(rig: GuestRig, beside: str) -> List[float]:
-    """The medians on a guest, and on the Fleet `crowd`. They take longer than a heartbeat."""
-    places = {"on a guest": {"fleet": "pool"}, "in their Fleet": {"fleet": "crowd", "image": None}}
-    return [row(f"Apply to start {where}, {beside}",
-                [start_delays(rig, 1, **spec)[0] for _ in range(CROWD_STARTS)], "s")
-            for where, spec in places.items()]
+    """The medians on a guest, and on the Fleet `crowd`. Each series outlasts a heartbeat."""
+    def measure(where: str, **spec: Any) -> float:
+        return row(f"Apply to start {where}, {beside}",
+                   [start_delays(rig, 1, **spec)[0] for _ in range(CROWD_STARTS)], "s")
+
+    return [measure("on a guest", fleet="pool"),
+            measure("in their Fleet", fleet="crowd", image=None)]
 
 
 def crowd(rig: GuestRig) -> None:
