@@ -140,7 +140,7 @@ static bool ends_by_bad_choice(const struct run_facts *f, struct run_status *sta
 /* The Run goes on with that one, unless its own has started and is whole. */
 static bool ends_by_later_attempt(const struct run_facts *f, struct run_status *status)
 {
-    if (!f->has_later_attempt ||
+    if (f->later_attempt != LATER_ATTEMPT_FOUND ||
         (status->stage != STAGE_PREPARING && !RANKS_COUNT(f->ranks, loss_of(f, status, r))))
         return false;
     set_outcome(status, SEQUEL_RESTART, REASON_QUEUED, "a machine holds a later attempt");
@@ -219,6 +219,10 @@ static bool ends_by_request(const struct run_facts *f, struct run_status *status
 /* A loss comes before a failure, because a command fails when it loses its peer. */
 static bool ends(const struct run_facts *f, struct run_status *status)
 {
+    /* After a restore, the loss may be long past, and the Run have gone on elsewhere. */
+    if (f->later_attempt == LATER_ATTEMPT_UNKNOWN &&
+        RANKS_COUNT(f->ranks, r->is_absent || !r->instance))
+        return false;
     return ends_by_success(f, status) || ends_by_later_attempt(f, status) ||
            ends_by_bad_choice(f, status) || ends_by_loss(f, status) || ends_by_failure(f, status) ||
            ends_by_time(f, status) || ends_by_request(f, status);

@@ -7,10 +7,10 @@ struct run_facts {
     const struct run *run;
     const struct rank_list *ranks;
     int64_t now_wall_ms;
-    int64_t leading_ms;     /* how long this process has been able to ask the machines */
-    bool is_over_budget;    /* a Budget is releasing the namespace's machines */
-    bool awaits_stray;      /* the command of an earlier attempt may still run */
-    bool has_later_attempt; /* a machine holds one whose record was lost */
+    int64_t leading_ms;  /* how long this process has been able to ask the machines */
+    bool is_over_budget; /* a Budget is releasing the namespace's machines */
+    bool awaits_stray;   /* the command of an earlier attempt may still run */
+    enum later_attempt later_attempt;
 };
 
 /*

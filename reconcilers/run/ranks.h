@@ -32,6 +32,12 @@ struct rank_list {
     size_t len;
 };
 
+enum later_attempt {
+    LATER_ATTEMPT_NONE,
+    LATER_ATTEMPT_UNKNOWN, /* a machine that may hold one has not been tried yet */
+    LATER_ATTEMPT_FOUND,
+};
+
 /* Whether the Run may have been on the machine before it was adopted. */
 bool run_may_predate(const struct run *run, const struct instance *instance);
 /* Whether the report shows the work of the deleted Run that this one repeats. */

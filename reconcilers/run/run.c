@@ -28,13 +28,13 @@ static void run_ctx_clear(struct run_ctx *ctx)
     run_status_clear(&ctx->status);
 }
 
-/* Its command may have run on since a lost cluster. The task of a machine that has it stops it. */
+/* Its command may have run on unrecorded. The task of a machine that has it stops it. */
 static void look_for_lost_attempt(const struct run_ctx *ctx)
 {
     AUTO_CLEAR(kube_object_list) struct kube_object_list instances = { 0 };
     kube_cache_find(ctx->ctl->instances.cache, INSTANCES_BY_FLEET, ctx->run->fleet_key, &instances);
     EACH(object, &instances)
-        if (as_instance(*object)->adopted_id)
+        if (instance_may_hold_unknown_rank(ctx->ctl, as_instance(*object)))
             queue_run_machine(ctx->ctl, as_instance(*object), 0);
 }
 
@@ -91,7 +91,8 @@ static MUST_CHECK int decide(struct run_ctx *ctx)
     /* A stray may also turn up after the attempt has got its machines. */
     if (ctx->status.stage == STAGE_PREPARING)
         ctx->stray = run_await_strays(ctx->ctl, ctx->run);
-    if (ctx->stray)
+    enum later_attempt later = run_look_for_later_attempt(ctx->ctl, ctx->run);
+    if (ctx->stray || later == LATER_ATTEMPT_UNKNOWN)
         task_again(ctx->result, STRAY_RECHECK_MS);
     struct run_facts facts = { ctx->run,
                                &ctx->ranks,
@@ -99,7 +100,7 @@ static MUST_CHECK int decide(struct run_ctx *ctx)
                                clock_mono_ms() - ctx->ctl->leading_since_mono_ms,
                                budgets_released_wall_ms(ctx->ctl, ctx->run->object.namespace) != 0,
                                ctx->stray != NULL,
-                               run_has_later_attempt(ctx->ctl, ctx->run) };
+                               later };
     int64_t again_ms = run_advance_attempt(&facts, &ctx->status);
     if (again_ms != NEVER_MS)
         task_again(ctx->result, again_ms);

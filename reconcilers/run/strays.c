@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "reconcilers/api/names.h"
-#include "reconcilers/run/ranks.h"
 #include "reconcilers/run/wiring.h"
 #include "reconcilers/state/runs.h"
 
@@ -58,24 +57,29 @@ static void find_usable_instances(struct controller *ctl, const struct run *run,
     }
 }
 
-bool run_has_later_attempt(struct controller *ctl, const struct run *run)
+enum later_attempt run_look_for_later_attempt(struct controller *ctl, const struct run *run)
 {
     AUTO_CLEAR(kube_object_list) struct kube_object_list instances = { 0 };
     find_usable_instances(ctl, run, &instances);
+    enum later_attempt later = LATER_ATTEMPT_NONE;
     EACH(object, &instances) {
         const struct instance *instance = as_instance(*object);
         AUTO(machine_view) struct machine_view *view = machine_view_get(ctl, instance);
         if (view && run_attempt_on(run, instance, view) > run->status.attempts)
-            return true;
+            return LATER_ATTEMPT_FOUND;
+        if (!view && instance_may_hold_unknown_rank(ctl, instance)) {
+            queue_run_machine(ctl, instance, 0);
+            later = LATER_ATTEMPT_UNKNOWN;
+        }
     }
-    return false;
+    return later;
 }
 
-static bool awaits_first_answer(const struct run *run, const struct instance *instance,
-                                const struct machine_view *view)
+static bool awaits_first_answer(struct controller *ctl, const struct run *run,
+                                const struct instance *instance, const struct machine_view *view)
 {
     if (!view)
-        return instance->adopted_id != NULL;
+        return instance_may_hold_unknown_rank(ctl, instance);
     return !view->report && view->error && run_may_predate(run, instance) &&
            clock_mono_ms() - view->failing_since_mono_ms < FIRST_ANSWER_TIMEOUT_MS;
 }
@@ -104,7 +108,7 @@ typedef bool machine_test(struct controller *ctl, const struct run *run,
 static bool delays_start(struct controller *ctl, const struct run *run,
                          const struct instance *instance, const struct machine_view *view)
 {
-    return awaits_first_answer(run, instance, view) || awaits_end(ctl, run, instance, view);
+    return awaits_first_answer(ctl, run, instance, view) || awaits_end(ctl, run, instance, view);
 }
 
 static bool delays_deletion(struct controller *ctl, const struct run *run,

@@ -1,7 +1,7 @@
 /* Strays: ranks that a machine still holds although their Run has gone on without them. */
 #pragma once
 
-#include "reconcilers/run/views.h"
+#include "reconcilers/run/ranks.h"
 
 /* How long after its grace period a command that has not ended is still waited for. */
 #define STOP_SLACK_MS MINUTE_MS
@@ -13,8 +13,8 @@
 /* Whether the view, which has a report, shows a rank of the Run's work that it will never adopt. */
 bool rank_is_stray(struct controller *ctl, const struct run *run, const struct instance *instance,
                    const struct machine_view *view);
-/* Whether a machine was seen to hold a later attempt than the Run has a record of. */
-bool run_has_later_attempt(struct controller *ctl, const struct run *run);
+/* Whether a machine holds a later attempt than the Run has a record of. It may queue logins. */
+enum later_attempt run_look_for_later_attempt(struct controller *ctl, const struct run *run);
 
 /*
  * Why no command of the Run may start yet, to free; or NULL. A machine delays it for a limited

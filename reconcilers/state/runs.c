@@ -9,6 +9,14 @@ bool instance_awaits_runs(const struct instance *instance)
            clock_wall_ms() < instance->object.created_wall_ms + RUN_RECOVERY_MS;
 }
 
+bool instance_may_hold_unknown_rank(const struct controller *ctl, const struct instance *instance)
+{
+    int64_t leading_ms = clock_mono_ms() - ctl->leading_since_mono_ms;
+    return instance->adopted_id ||
+           (ctl->may_be_restored && instance_was_ready(instance) &&
+            instance->status.first_ready_wall_ms < clock_wall_ms() - leading_ms);
+}
+
 void runs_waiting(struct controller *ctl, const char *fleet_key, struct kube_object_list *out)
 {
     AUTO_CLEAR(kube_object_list) struct kube_object_list runs = { 0 };

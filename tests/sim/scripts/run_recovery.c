@@ -182,3 +182,60 @@ SCRIPT(a_run_that_waits_for_an_answer_keeps_no_machine_and_holds_up_no_other_run
     world_run_for(5 * MINUTE_MS);
     EXPECT(is_in_phase("dog", "Succeeded") && fake_ranks_started() == 3);
 }
+
+/* The second attempt is on another machine, which the new process has no other reason to ask. */
+static void restore_to_the_first_attempt_and_restart(const char *retry)
+{
+    AUTO_CLEAR(backup) struct backup backup = { 0 };
+    script_backend(0, "type: token");
+    script_fleet(0, "nodes: 2");
+    script_run("dog", "fleet: ant, command: '1800 0', suspend: true");
+    world_run_for(2 * MINUTE_MS);
+    script_run("eel", "fleet: ant, command: '60 0'");
+    script_run("dog", retry);
+    world_run_for(10 * SECOND_MS);
+    script_run("dog", "suspend: false");
+    world_run_for(3 * MINUTE_MS);
+    EXPECT(script_run_machine("dog", 0) == script_machine(0, 1));
+    objects_back_up(&backup);
+    script_run("dog", "suspend: true");
+    world_run_for(2 * MINUTE_MS);
+    script_run("dog", "suspend: false");
+    world_run_for(MINUTE_MS);
+    struct vm *later = script_run_machine("dog", 0);
+    EXPECT(later == script_machine(0, 0));
+    controller_kill(SECOND_MS);
+    cluster_restore(&backup);
+    world_run_for(5 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Running") && script_run_machine("dog", 0) == later);
+    EXPECT(fake_ranks_started() == 3 && !fake_host_of(later)->rank.stopped_by);
+    EXPECT(json_int_at(object_get(KIND_RUN, NAMESPACE "/dog"), "status.retries", -1) == 0);
+}
+
+SCRIPT(a_restored_run_looks_for_a_later_attempt_before_it_retries)
+{
+    restore_to_the_first_attempt_and_restart("retry: {limit: 3}");
+}
+
+SCRIPT(a_restored_run_looks_for_a_later_attempt_before_it_fails)
+{
+    restore_to_the_first_attempt_and_restart("retry: {limit: 0}");
+}
+
+SCRIPT(a_run_that_a_restore_has_removed_finds_its_attempt_on_another_machine)
+{
+    AUTO_CLEAR(backup) struct backup backup = { 0 };
+    script_backend(0, "type: token");
+    script_fleet(0, "nodes: 2");
+    world_run_for(2 * MINUTE_MS);
+    objects_back_up(&backup);
+    script_run("eel", "fleet: ant, command: '60 0'");
+    world_run_for(10 * SECOND_MS);
+    script_run("dog", "fleet: ant, command: '1800 0'");
+    world_run_for(3 * MINUTE_MS);
+    controller_kill(SECOND_MS);
+    cluster_restore(&backup);
+    script_run("dog", "");
+    world_run_for(5 * MINUTE_MS);
+    EXPECT(script_run_machine("dog", 0) == script_machine(0, 1) && fake_ranks_started() == 2);
+}
