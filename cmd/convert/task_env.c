@@ -3,7 +3,12 @@
 #include <ctype.h>
 
 #include "base/encode.h"
+#include "base/pattern.h"
 #include "base/text.h"
+
+#define CREDENTIAL_NAME "((^|_)(KEY|PASS|PAT)|TOKEN|SECRET|PASSWORD|PASSWD|APIKEY)$"
+#define URL_WITH_PASSWORD "://[^/@:]*:[^/@]+@"
+#define KNOWN_TOKEN "^(hf_|gh[pousr]_|github_pat_|glpat-|sk-|nvapi-)[-_A-Za-z0-9]{20,}$"
 
 /* dstack fills in ${{ secrets.NAME }} and ${{ env.NAME }}. */
 static bool is_interpolated(const char *value)
@@ -11,10 +16,14 @@ static bool is_interpolated(const char *value)
     return strstr(value, "${{") != NULL;
 }
 
-static bool names_a_credential(const char *name)
+/* Not every doubtful value goes into a Secret, because it would then be masked in the logs. */
+static bool is_credential(const char *name, const char *value)
 {
-    const char *underscore = strrchr(name, '_');
-    return conversion_is_one_of(underscore ? underscore + 1 : name, "TOKEN SECRET PASSWORD KEY");
+    AUTO_FREE char *capitals = xstrdup(name);
+    for (char *at = capitals; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return (*value && text_matches_regex(capitals, CREDENTIAL_NAME)) ||
+           text_matches_regex(value, URL_WITH_PASSWORD) || text_matches_regex(value, KNOWN_TOKEN);
 }
 
 static void add_literal(struct conversion *c, const char *name, const char *value)
@@ -34,7 +43,7 @@ static void add_variable(struct conversion *c, const char *name, const char *val
     JSON_EACH(earlier, json_object_get(c->run, "env"))
         if (text_equal(json_string_at(earlier, "name"), name))
             conversion_error(c, "env", "%s is set twice", name);
-    if (value && !is_interpolated(value) && !(*value && names_a_credential(name))) {
+    if (value && !is_interpolated(value) && !is_credential(name, value)) {
         add_literal(c, name, value);
         return;
     }

@@ -5,6 +5,8 @@
 
 #define DEFAULT_PYTHON "3.12"
 #define ACTIVATE ". /dstack/venv/bin/activate"
+/* In any shell. Unlike a plain sleep, it survives `pkill sleep`. */
+#define STAY_UP "exec sh -c 'while :; do sleep 86400; done'"
 
 static const char variables[] =
     "export DSTACK_NODES_NUM=\"$GPUFLEET_NODES\" DSTACK_NODE_RANK=\"$GPUFLEET_NODE_RANK\"\n"
@@ -150,7 +152,7 @@ void convert_commands(struct conversion *c, const json_t *file, const struct str
             buf_puts(&script, "echo '" ACTIVATE "' >>~/.bashrc\n");
     }
     if (!is_task)
-        strlist_add(&commands, "exec sleep infinity");
+        strlist_add(&commands, STAY_UP);
     if (entrypoint)
         add_entrypoint(c, entrypoint, &commands, &script);
     else

@@ -115,13 +115,22 @@ def test_files_end_up_where_dstack_puts_them(task, tmp_path):
     assert execute(result.spec, cwd=tmp_path).stdout == "a.pyb.yamlc"
 
 
+def test_a_credential_is_known_by_its_name_or_its_look(task):
+    secret = ["hf_token=hunter2", "GITHUB_PAT=hunter2", "DB_PASS=hunter2", "PGPASSWORD=hunter2",
+              "WANDB_APIKEY=hunter2", "DB=postgres://me:hunter2@db/a", f"WRITER=hf_{'hunter2' * 5}"]
+    plain = ["TOKEN_LIMIT=5", "MONKEY=1", "COMPAT=1", "URL=http://db:80/a@b", "DATA=hf_data"]
+    result = task(env=secret + plain)
+    assert "hunter2" not in result.stderr + str(result.manifests)
+    assert sum("secretKeyRef" in each for each in result.spec["env"]) == len(secret)
+
+
 def test_a_dev_environment_is_a_run_that_stays_up(convert):
     file = "type: dev-environment\nname: box\nimage: base\ninactivity_duration: 2h\n"
     result = convert(file=f"{file}ports: [8888, '80:8080']")
     assert "command" not in result.spec and result.spec["idleTimeout"] == "2h"
     assert "ssh grun/box -L 8888:localhost:8888 -L 80:localhost:8080" in result.stderr
     assert convert(file=f"{file}init: [make]").spec["command"].endswith(
-        "make &&\nexec sleep infinity\n")
+        "make &&\nexec sh -c 'while :; do sleep 86400; done'\n")
 
 
 def test_one_fleet_is_shared(task):
