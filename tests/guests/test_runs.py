@@ -5,6 +5,7 @@ import pytest
 from support.guests.metadata import ADDRESS, Metadata
 from support.guests.mirror import BUSYBOX
 from support.guests.registry import docker_config
+from support.kube import manifest
 from support.rank import Rank
 from support.runs import Runs
 from support.wait import eventually
@@ -12,7 +13,7 @@ from support.wait import eventually
 SLOT = "/var/lib/gpufleet/runs/current"
 
 
-def test_runs_share_two_machines_with_and_without_an_image(world, guests, docker, forge):
+def test_runs_share_two_machines_with_and_without_an_image(world, guests, docker, forge, registry):
     world.fleet("pool", nodes=2)
     runs = Runs(world.kube, world.timeout)
     world.secret("pull", {".dockerconfigjson": docker_config()})
@@ -26,6 +27,10 @@ def test_runs_share_two_machines_with_and_without_an_image(world, guests, docker
         touch /tmp/left /dev/shm/left; (setsid env -i sleep 12345 &)
         [ $GPUFLEET_NODE_RANK = 0 ] || exit 0
         for host in $GPUFLEET_NODE_ADDRS; do ssh $host 'echo $GPUFLEET_NODE_RANK'; done""")
+    world.kube.apply(manifest("ConfigMap", "files", data={"given": "by the Run\n"}))
+    runs.apply("files", fleet="pool", files={"configMap": "files"}, workingDir="/app",
+               image=registry.build("app", ["sh"], {"/app/own": b"of the image\n"}),
+               command="cat own given")
     failures = {
         "missing": ({"image": "registry.test/missing"}, "ImagePullFailed", "manifest unknown"),
         "no-shell": ({"image": "registry.test/no-shell"}, "NoShell", "has no /bin/sh"),
@@ -38,9 +43,11 @@ def test_runs_share_two_machines_with_and_without_an_image(world, guests, docker
     assert runs.log("image", rank=1) == b'/a "b",c=$(d)\nfirst\n***\n'
     runs.reach("Succeeded", "mpi")
     assert runs.log("mpi") == b"0\n1\n"
+    runs.reach("Succeeded", "files")
+    assert runs.log("files") == b"of the image\nby the Run\n"
     for name, (_, reason, cause) in failures.items():
         runs.reach("Failed", name, says=cause, reason=reason)
-    for name in "image", "mpi", *failures:
+    for name in "image", "mpi", "files", *failures:
         runs.released(name)
     for guest in guests.running():
         left = guest.run(f"docker ps -aq; ls -d {SLOT} /tmp/left /dev/shm/left; pgrep -f 1234[5]",

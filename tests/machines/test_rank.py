@@ -122,6 +122,46 @@ def test_a_login_keeps_a_rank_from_being_idle(tmp_path):
         eventually(lambda: rank.reach("running")["idle"])
 
 
+def test_a_busy_container_keeps_a_rank_with_no_image_from_being_idle(module, monkeypatch, tmp_path):
+    monkeypatch.setattr(module("idle"), "answer_of", lambda *_: b"")
+    spec = SimpleNamespace(slot=tmp_path, is_local=False, image=None, hardware=NO_GPU)
+    activity = module("idle").Activity(spec)
+    activity.was_seen()
+    with subprocess.Popen(["sh", "-c", "while :; do :; done", "-namespace", "moby"]) as shim:
+        try:
+            eventually(activity.was_seen, timeout=20)
+        finally:
+            shim.kill()
+
+
+def test_what_a_broken_connection_leaves_running_is_no_login(tmp_path):
+    with Rank(tmp_path) as rank:
+        rank.start()
+        rank.call("request", "idle-after", "200")
+        login = subprocess.Popen(rank.argv("enter", "", "echo in; exec sleep 1000"),
+                                 stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        assert login.stdout.readline() == b"in\n"
+        eventually(lambda: not rank.reach("running").get("idle", True))
+        login.stdout.close()
+        eventually(lambda: rank.reach("running")["idle"])
+        assert login.poll() is None
+    login.wait(60)
+
+
+def test_a_dev_box_has_no_process_that_its_user_would_kill_by_name(tmp_path):
+    with Rank(tmp_path) as rank:
+        rank.start()
+        rank.reach("running")
+        supervisor = (rank.slot / "pid").read_text().strip()
+        names = rank.output("enter", "", f"ps -o comm=,args= -p {supervisor},$PPID")
+        assert len(names.splitlines()) == 2 and b"python" not in names
+        shell = int(subprocess.check_output(["pgrep", "--parent", supervisor]))
+        assert subprocess.call(["pgrep", "--parent", str(shell)]) == 1
+
+        os.kill(shell, signal.SIGKILL)
+        assert rank.reach("ended")["stoppedBy"] == "shutdown"
+
+
 def test_a_rank_stops_itself_at_the_latest_deadline_that_it_was_given(tmp_path):
     with Rank(tmp_path, command="trap 'echo saved' TERM; echo up; sleep 1000 & wait") as rank:
         rank.start()
@@ -159,12 +199,50 @@ def test_scripts_saved_on_windows_run_and_other_files_keep_their_bytes(tmp_path)
         assert rank.log() == b"a\nb\nc\r\nd\r\n"
 
 
+def test_files_overwrite_no_edit_in_a_directory_that_stays(tmp_path):
+    work = tmp_path / "work"
+
+    def attempt(claim, text):
+        with Rank(tmp_path / claim, claim=claim, workingDir=str(work),
+                  files={"notes": base64.b64encode(text.encode()).decode()}) as rank:
+            rank.reach("ready")
+        return {path.name: path.read_text() for path in work.glob("notes*")}
+
+    assert attempt("box/v1:0/1", "given") == {"notes": "given"}
+    assert attempt("box/v1:0/2", "newer") == {"notes": "newer"}
+    (work / "notes").write_text("edited")
+    assert attempt("box/v1:0/3", "newer") == {"notes": "edited"}
+    assert attempt("other/v1:0/1", "newer") == {"notes": "newer", "notes.~1~": "edited"}
+
+
+@pytest.mark.parametrize("ref, branch", [(None, "trunk"), ("topic", "topic"), ("v1", "HEAD")])
+def test_a_dev_box_is_on_its_branch(tmp_path, ref, branch):
+    origin = tmp_path / "origin"
+    git = f"git -C {origin} -c user.name=t -c user.email=t@example.com"
+    commit = f"{git} commit -q --allow-empty -m"
+    subprocess.run(f"git init -qb trunk {origin}; {commit} one; {git} tag v1; {git} branch topic",
+                   shell=True, check=True)
+    with Rank(tmp_path, repo={"url": f"file://{origin}", "ref": ref}) as rank:
+        rank.start()
+        assert rank.output("enter", "", "git rev-parse --abbrev-ref HEAD").decode() == f"{branch}\n"
+        if branch != "HEAD":
+            subprocess.run(f"{git} checkout -q {branch}; {commit} two", shell=True, check=True)
+            assert rank.output("enter", "", "git pull -q && git log --format=%s") == b"two\none\n"
+
+
+def test_nothing_starts_on_a_machine_that_lacks_a_volume(tmp_path):
+    with Rank(tmp_path, volumes=[f"{tmp_path}/data"], workingDir=f"{tmp_path}/data/out") as rank:
+        assert f"no volume at {tmp_path}/data" in rank.reach("ended")["message"]
+    assert not (tmp_path / "data").exists()
+
+
 @pytest.mark.parametrize("is_there, is_volume", [(False, False), (True, False), (False, True)])
 def test_a_working_directory_that_a_run_made_goes_with_it(tmp_path, is_there, is_volume):
     folder = tmp_path / "disk/work"
     (folder if is_there else folder.parent).mkdir(parents=True)
+    disk = next(filter(os.path.ismount, folder.parents))
     with Rank(tmp_path, local=False, workingDir=str(folder), command="touch token",
-              volumes=[str(folder.parent)] * is_volume) as rank:
+              volumes=[str(disk)] * is_volume) as rank:
         rank.start()
         assert rank.reach("ended")["exitCode"] == 0
     assert folder.exists() == (folder / "token").exists() == (is_there or is_volume)

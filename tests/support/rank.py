@@ -17,7 +17,8 @@ NO_GPU = {"gpus": 0, "vendor": None, "model": None, "fabric": None, "instanceTyp
 class Rank:
     """Keyword arguments replace those of rank_spec.py. It is removed when the `with` block ends."""
 
-    def __init__(self, folder: Path, **spec: Any):
+    def __init__(self, folder: Path, claim: str = CLAIM, **spec: Any):
+        self.claim = claim
         self.base, self.slot = folder / "runs", folder / "runs/current"
         self._files = folder / "files"
         shutil.copytree(SOURCES, self._files / "program")
@@ -25,7 +26,7 @@ class Rank:
             REPO / "backends/common/userdata/steps/tools.sh", SOURCES / "control.sh"))
         (self._files / "control").write_text(self._control + 'main "$@"\n')
         (self._files / "spec.json").write_text(json.dumps({
-            "claim": CLAIM, "name": "job", "attempt": 1, "rank": 0, "masterPort": 29500,
+            "claim": claim, "name": "job", "attempt": 1, "rank": 0, "masterPort": 29500,
             "peers": [{"address": "127.0.0.1", "gpus": 0}], "local": True, "privateTmp": False,
             "container": False,
             "cloud": "local", "spot": False, "hardware": NO_GPU, "volumes": [], "env": {},
@@ -38,19 +39,20 @@ class Rank:
     def __exit__(self, *_: object) -> None:
         self.call("remove")
 
-    def argv(self, verb: str, *arguments: str, claim: str = CLAIM) -> List[str]:
+    def argv(self, verb: str, *arguments: str, claim: str = "") -> List[str]:
         script = (f"write_files() {{ cp -rT '{self._files}' .; }}\n"
                   f'{self._control}main "$@"')
-        return ["bash", "-c", script, "control", str(self.base), verb, claim, *arguments]
+        return ["bash", "-c", script, "control", str(self.base), verb, claim or self.claim,
+                *arguments]
 
-    def output(self, verb: str, *arguments: str, claim: str = CLAIM) -> bytes:
+    def output(self, verb: str, *arguments: str, claim: str = "") -> bytes:
         return subprocess.check_output(self.argv(verb, *arguments, claim=claim),
                                        stdin=subprocess.DEVNULL, timeout=120)
 
-    def call(self, verb: str, *arguments: str, claim: str = CLAIM) -> Dict[str, Any]:
+    def call(self, verb: str, *arguments: str, claim: str = "") -> Dict[str, Any]:
         return dict(json.loads(self.output(verb, *arguments, claim=claim).partition(b"=")[2]))
 
-    def install(self, claim: str = CLAIM) -> Dict[str, Any]:
+    def install(self, claim: str = "") -> Dict[str, Any]:
         return self.call("install", "0", "uid", claim=claim)
 
     def reach(self, state: str) -> Dict[str, Any]:

@@ -7,6 +7,7 @@
 #include "backends/common/rank/machine/enter.sh.h"
 #include "backends/common/rank/machine/entry.sh.h"
 #include "backends/common/rank/machine/environment.py.h"
+#include "backends/common/rank/machine/files.py.h"
 #include "backends/common/rank/machine/idle.py.h"
 #include "backends/common/rank/machine/notice.py.h"
 #include "backends/common/rank/machine/output.py.h"
@@ -35,6 +36,7 @@ static const struct {
     { "program/enter.sh", enter_sh },
     { "program/entry.sh", entry_sh },
     { "program/environment.py", environment_py },
+    { "program/files.py", files_py },
     { "program/idle.py", idle_py },
     { "program/notice.py", notice_py },
     { "program/output.py", output_py },

@@ -36,8 +36,11 @@ lock() {
   flock -w 50 8 || fail 'an earlier call has not ended'
 }
 
-program() {
-  python3 -BES "$slot/program" "$slot" "$@"
+# Becomes the program, under the name that verb_supervise has chosen.
+exec_program() {
+  local python=$slot/$unit
+  [[ -e $python ]] || python=python3
+  exec "$python" -BES "$slot/program" "$slot" "$@"
 }
 
 # How a rank is supervised: launch_* starts the supervisor, and halt_* ends all that it started.
@@ -116,7 +119,7 @@ verb_remove() {
   if is_ours; then
     read -r _ _ uid <"$slot/claim"
     "halt_$supervision"
-    [[ ! -e $slot/status ]] || ! have python3 || program clean
+    [[ ! -e $slot/status ]] || ! have python3 || (exec_program clean)
     rm -rf --one-file-system "$base/old"
     mv "$slot" "$base/old"
     rm -rf --one-file-system "$base/old"
@@ -168,12 +171,17 @@ verb_need() {
 }
 
 verb_supervise() {
+  local python start
   cd "$slot"
   if ! have python3 && ! bash control "$base" need "$claim" python3 >>errors 2>&1; then
     echo '{"state":"ended","reason":"SetupFailed","message":"python3 is missing, and cannot be installed"}' >status
     exit 1
   fi
-  exec python3 -BES program "$slot" supervise 2>>errors
+  # `pkill python` must end only the user's own programs. A shim such as pyenv's needs its name.
+  python=$(command -v python3)
+  read -r -N 2 start <"$python"
+  [[ $start == '#!' ]] || ln -sf "$python" $unit
+  exec_program supervise 2>>errors
 }
 
 main() {
@@ -190,7 +198,7 @@ main() {
   case $verb in
   log | enter | keep)
     is_ours && [[ -e $slot/status ]] || exit $status_absent
-    exec python3 -BES "$slot/program" "$slot" "$verb" "$@"
+    exec_program "$verb" "$@"
     ;;
   *) "verb_$verb" "$@" ;;
   esac

@@ -37,7 +37,10 @@ class Activity:
         return before != self._last_login or (not self._spec.is_local and bool(answer_of("who")))
 
     def _is_cpu_busy(self) -> bool:
-        ticks, now = sum(each.cpu_ticks for each in processes.of_rank(self._spec)), time.monotonic()
+        working = processes.of_rank(self._spec)
+        if not self._spec.image and not self._spec.is_local:
+            working += processes.of_docker()
+        ticks, now = sum(each.cpu_ticks for each in working), time.monotonic()
         cores = abs(ticks - self._ticks) / os.sysconf("SC_CLK_TCK") / (now - self._sampled)
         self._ticks, self._sampled = ticks, now
         return cores > BUSY_CORES

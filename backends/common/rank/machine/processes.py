@@ -17,8 +17,16 @@ class Process(NamedTuple):
 
 
 def of_rank(spec: Spec) -> List[Process]:
-    """Those that have the mark, their descendants, and the members of sessions that these lead."""
-    mark = os.fsencode(f"\0{MARK}={spec.slot}\0")
+    return family("environ", os.fsencode(f"\0{MARK}={spec.slot}\0"))
+
+
+def of_docker() -> List[Process]:
+    """Those of all its containers. They descend from containerd, whoever has started them."""
+    return family("cmdline", b"\0-namespace\0moby\0")
+
+
+def family(file: str, mark: bytes) -> List[Process]:
+    """Those with the mark in that file, their descendants, and the sessions that these lead."""
     found: Dict[int, Process] = {}
     others = []
     for pid in filter(str.isdigit, os.listdir("/proc")):
@@ -29,8 +37,8 @@ def of_rank(spec: Spec) -> List[Process]:
             ticks = sum(map(int, fields[11:15]))
             process = Process(int(pid), int(fields[1]), int(fields[3]), ticks)
             others.append(process)
-            with open(f"/proc/{pid}/environ", "rb") as environment:
-                if mark in b"\0" + environment.read():
+            with open(f"/proc/{pid}/{file}", "rb") as words:
+                if mark in b"\0" + words.read():
                     found[process.pid] = process
     while True:
         related = {each.pid: each for each in others

@@ -30,6 +30,7 @@ class Spec:
         self.shared = self.slot / "shared"
         given = json.loads((self.slot / "spec.json").read_bytes().decode())
         self.claim: str = given["claim"]
+        self.identity = self.claim.rpartition("/")[0]  # the same in every attempt
         self.name: str = given["name"]
         self.attempt: int = given["attempt"]
         self.rank: int = given["rank"]

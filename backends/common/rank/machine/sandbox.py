@@ -4,13 +4,16 @@ import fcntl
 import json
 import os
 import pwd
+import select
 import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Callable, Dict, List, Tuple
+from pathlib import Path
+from typing import IO, Callable, Dict, List, Tuple
 
 import processes
 from rank_spec import Failure, Spec, call, write_private
@@ -91,6 +94,21 @@ def start(spec: Spec, mounts: Mounts, options: List[str]) -> "subprocess.Popen[b
                                 preexec_fn=None if spec.image else adoption_of_orphans())
 
 
+def copy_in(spec: Spec, folder: Path, target: str) -> None:
+    """Adds to what the image has there, which a mount would hide. Volumes are left alone."""
+    import tarfile
+    volumes = {os.path.relpath(volume, target) for volume in spec.volumes}
+    docker = subprocess.Popen(["docker", "cp", "-", f"{CONTAINER}:{target}".encode()],
+                              stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    with suppress(BrokenPipeError), tarfile.open(fileobj=docker.stdin, mode="w|") as archive:
+        for path in folder.iterdir():
+            archive.add(str(path), path.name,
+                        filter=lambda entry: None if entry.name in volumes else entry)
+    said = docker.communicate()[1].decode(errors="replace")
+    if docker.returncode:
+        raise Failure("StartFailed", f"cannot write into {target}: {said}")
+
+
 def explain_failed_start(spec: Spec) -> Failure:
     said = (spec.slot / "sandbox.log").read_bytes()[-4000:].decode(errors="replace")
     said = said.partition("Error response from daemon: ")[2] or said
@@ -151,6 +169,15 @@ def relay_agent(agent: str, path: str) -> None:
     threading.Thread(target=serve, daemon=True).start()
 
 
+def unlock_at_hangup(logins: IO[str]) -> None:
+    """Without a terminal, a command outlives its connection, and nobody is logged in any more."""
+    hangup = select.poll()
+    hangup.register(sys.stderr, 0)
+    hangup.poll()
+    with suppress(ValueError):  # the command has ended meanwhile
+        fcntl.flock(logins, fcntl.LOCK_UN)
+
+
 def enter(spec: Spec, agent: str, text: str) -> int:
     if not (spec.slot / "up").exists():
         return 75
@@ -174,6 +201,7 @@ def enter(spec: Spec, agent: str, text: str) -> int:
         signal.signal(number, lambda *_: None)
     with open(LOGINS, "a") as logins:
         fcntl.flock(logins, fcntl.LOCK_SH)
+        threading.Thread(target=unlock_at_hangup, args=[logins], daemon=True).start()
         status = subprocess.call(argv, env={**plain_environment(spec), **passed})
         os.utime(logins.fileno())
     with suppress(FileNotFoundError):

@@ -30,7 +30,6 @@ from workspace import Workspace
 F_SETPIPE_SZ = 1031
 RESERVE = "reserve"  # room for the last status, if the command fills the disk
 MAX_MESSAGE = 1500
-DEV_BOX = "while :; do sleep 86400; done"
 CLOUDS_WITH_NOTICE = "aws", "gcp", "azure"
 LONGEST_NOTICE = 120
 SHUTDOWN_GRACE = 60
@@ -183,14 +182,12 @@ class Supervisor:
         commit = workspace.prepare()
         for name in "entry.sh", "enter.sh":
             shutil.copy(f"program/{name}", str(spec.shared))
-        write_private(spec.shared / "command", spec.command or DEV_BOX)
+        write_private(spec.shared / "command", spec.command or "")
         write_private(spec.shared / "env", environment.script(spec, devices, workspace.inside))
         (spec.shared / "hostfile").write_text(environment.hostfile(spec))
         key = peers.start_server(spec) if peers.are_wanted(spec) else "-"
 
         mounts = [(path, path) for path in spec.volumes + devices.mounts]
-        if workspace.needs_mount:
-            mounts.append((str(workspace.folder), str(workspace.inside)))
         options = devices.options + [f"--workdir={path}" for path in [workspace.inside] if path]
         if spec.image:
             sandbox.prepare_docker(spec)
@@ -206,6 +203,8 @@ class Supervisor:
                 commit = workspace.check_out(wanted)
             if peers.are_wanted(spec):
                 peers.admit(spec, keys)
+        if workspace.needs_copy:
+            sandbox.copy_in(spec, workspace.folder, str(workspace.inside))
         self._advance("prepared" if len(spec.peers) > 1 else "preparing", "ready", commit=commit)
         self._await_exit(events.readline)
 
@@ -228,7 +227,9 @@ class Supervisor:
     def _await_exit(self, next_event: Callable[[], str]) -> None:
         event, number = next_event().split()
         code = int(number) if int(number) >= 0 else 128 - int(number)
-        if code and not self._spec.is_local and is_shutting_down():
+        # A dev box cannot fail. If Docker was restarted under it, it is set up again.
+        if (self._status.get("started") and not self._spec.command
+                or code and not self._spec.is_local and is_shutting_down()):
             self.stop("shutdown", 0)
         if not self._status.get("started"):
             raise Failure("StartFailed", "the container ended before the command had started")
@@ -248,7 +249,8 @@ class Supervisor:
                 self._introduction = list(arguments)
                 self._changed.notify_all()
             elif request == "start" and self._advance("ready", "running", started=True):
-                os.write(self._orders, b"start\n")
+                if self._spec.command:
+                    os.write(self._orders, b"start\n")
             elif request == "stop":  # GRACE_MS
                 self.stop("request", int(arguments[0]) / 1000)
             elif request == "stop-after":  # MAX_DURATION_MS (0 for never) LEFT_MS GRACE_MS
@@ -276,7 +278,7 @@ class Supervisor:
             if self._has_ended() or "stoppedBy" in self._status:
                 return
             self._publish(stoppedBy=cause)
-            if self._status["state"] != "running":
+            if self._status["state"] != "running" or not self._spec.command:
                 self._end()
                 return
         os.write(self._orders, b"TERM\n")

@@ -1,7 +1,5 @@
 """The working directory: the repository, then the files."""
 
-import base64
-import codecs
 import os
 import re
 import shlex
@@ -10,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import List, Optional
 
+import files
 from rank_spec import Failure, Spec, call, with_retries, write_private
 
 CREDENTIAL_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$LOGIN" "$PASSWORD"; }; f'
@@ -19,15 +18,17 @@ MADE_FOLDER = "made-folder"  # in the slot: identifies a working directory that 
 
 
 def is_on_volume(spec: Spec, path: str) -> bool:
-    return any(f"{os.path.normpath(path)}/".startswith(f"{volume}/") for volume in spec.volumes)
+    return any(os.path.commonpath([os.path.normpath(path), volume]) == volume
+               for volume in spec.volumes)
 
 
-def as_runnable(name: str, content: bytes) -> bytes:
-    """A script as Windows saves it cannot run. Any other file keeps its bytes."""
-    text = content[len(codecs.BOM_UTF8):] if content.startswith(codecs.BOM_UTF8) else content
-    if not text.startswith(b"#!") and not name.endswith(".sh"):
-        return content
-    return text.replace(b"\r\n", b"\n") if text.partition(b"\n")[0].endswith(b"\r") else text
+def check_volumes(spec: Spec) -> None:
+    """What the command saved in a plain folder of that name would go with the machine."""
+    mounts = Path("/proc/self/mounts").read_bytes().splitlines()
+    for volume in spec.volumes:
+        if os.fsencode(os.path.realpath(volume)) not in (mount.split()[1] for mount in mounts):
+            raise Failure("StartFailed", f"the machine has no volume at {volume}; if it was rented "
+                                         "before the volume was added, delete its Instance")
 
 
 def identity(path: str) -> str:
@@ -52,17 +53,18 @@ class Workspace:
             self.inside = spec.own_image["workingDir"]
         if not self.inside and (has_content or not spec.image):
             self.inside = f"{spec.inside}/work"
-        # The same on the machine. It differs only if the container needs it mounted.
+        # The same on the machine. It differs only if the container needs a copy of it.
         self.folder = spec.shared / "work"
-        self.needs_mount = False
+        self.needs_copy = False
         if spec.working_dir and (not spec.image or is_on_volume(spec, spec.working_dir)):
             self.folder = Path(os.fsdecode(spec.working_dir.encode()))
         elif spec.working_dir:
-            self.needs_mount = has_content
+            self.needs_copy = has_content
 
     def prepare(self) -> Optional[str]:
         """Returns the commit."""
         spec = self._spec
+        check_volumes(spec)
         self._make_folder()
         commit = None
         if spec.repo:
@@ -91,11 +93,27 @@ class Workspace:
         if commit != ref:
             commit = with_retries(lambda: self._fetch(ref))
             self._git("checkout", "-q", "--detach", commit)
+            if not self._spec.command:
+                self._join_branch()
             if (self.folder / ".gitmodules").exists():
                 with_retries(lambda: self._git("submodule", "update", "--init", "--recursive"))
             self._git("config", COMMIT_SETTING, commit)
         self._write_files()
         return commit
+
+    def _join_branch(self) -> None:
+        """So that `git pull` and `git push` work. A branch that exists is the user's."""
+        assert self._spec.repo
+        url, ref = self._spec.repo["url"], self._spec.repo.get("ref") or "HEAD"
+        listed = with_retries(lambda: self._git("ls-remote", "--symref", "--", url, ref))
+        found = re.search(r"^ref: refs/heads/(\S+)\tHEAD$" if ref == "HEAD"
+                          else rf"\trefs/heads/({re.escape(ref)})$", listed, re.MULTILINE)
+        if found and not self._git("branch", "--list", "--", found.group(1)):
+            upstream = f"refs/remotes/origin/{found.group(1)}"
+            self._git("update-ref", upstream, "HEAD")
+            # The clone may be the user's own, with no remote of that name.
+            with suppress(Failure):
+                self._git("checkout", "-q", "-b", found.group(1), "--track", upstream)
 
     def _fetch(self, ref: str) -> str:
         assert self._spec.repo
@@ -141,10 +159,4 @@ class Workspace:
                     ["git", "-C", str(self.folder), *settings, *arguments], env).strip()
 
     def _write_files(self) -> None:
-        for name, encoded in self._spec.files.items():
-            content, path = as_runnable(name, base64.b64decode(encoded)), self.folder / name
-            # A link of that name in the repository must not lead the write elsewhere.
-            if path.is_symlink():
-                path.unlink()
-            path.write_bytes(content)
-            path.chmod(0o755 if content.startswith(b"#!") else 0o644)
+        files.write(self._spec, self.folder, is_lasting=self.folder != self._spec.shared / "work")
