@@ -117,9 +117,11 @@ static MUST_CHECK int wait_until_running(struct run_tracker *tracker, struct err
         if (status->stage == STAGE_RUNNING || status->stage == STAGE_HOLDING)
             return 0;
         if (run_phase_is_final(status->phase))
-            return err_set(err, ERR_INVALID, "Run %s has %s, and has no machines: %s",
-                           run->object.name, status->phase == RUN_FAILED ? "failed" : "succeeded",
-                           text_or(status->conditions.message, ""));
+            return err_set(
+                err, ERR_INVALID, "Run %s has %s, and has no machines: %s%s", run->object.name,
+                status->phase == RUN_FAILED ? "failed" : "succeeded",
+                text_or(status->conditions.message, ""),
+                run_takes_volumes_along(run) ? ". " HOW_TO_KEEP_VOLUMES ", such as a dev box" : "");
         if (run->suspend)
             return err_set(err, ERR_INVALID, "Run %s is suspended; set `suspend` to false",
                            run->object.name);

@@ -121,6 +121,14 @@ int run_tracker_wait(struct run_tracker *tracker, struct err *err)
     return run_tracker_refresh(tracker, err);
 }
 
+bool run_takes_volumes_along(const struct run *run)
+{
+    JSON_EACH(volume, json_at(run->spec, "machines.volumes"))
+        if (reclaim_policy_of(volume) == RECLAIM_DELETE_WITH_FLEET)
+            return true;
+    return false;
+}
+
 int run_check_rank(const struct run *run, int rank, struct err *err)
 {
     if (rank < run->nodes)

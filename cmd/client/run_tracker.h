@@ -26,5 +26,11 @@ void run_tracker_report(struct run_tracker *tracker);
 /* Reports, pauses for up to a second, and refreshes. */
 MUST_CHECK int run_tracker_wait(struct run_tracker *tracker, struct err *err);
 
+/* Whether deleting the Run deletes disks that have outlived its machines. */
+bool run_takes_volumes_along(const struct run *run);
+#define HOW_TO_KEEP_VOLUMES                                                                        \
+    "Its volumes are billed until the Run is deleted, and go with it. Delete it with "             \
+    "--cascade=orphan to leave them to the next Run of that name"
+
 /* Fails if the Run has no such rank. */
 MUST_CHECK int run_check_rank(const struct run *run, int rank, struct err *err);

@@ -69,7 +69,7 @@ static MUST_CHECK int run_cp(const struct args *args, struct err *err)
     if (command_target_parse(name, &place, err) < 0)
         return WRONG_USAGE;
     /* Before an idle Run is resumed for it. */
-    if (!is_remote(source) && faccessat(AT_FDCWD, source, R_OK, AT_SYMLINK_NOFOLLOW) < 0)
+    if (!is_remote(source) && access(source, R_OK) < 0)
         return err_set(err, ERR_NOT_FOUND, "cannot read %s: %s", source, strerror(errno));
 
     AUTO_CLEAR(connection) struct connection connection = { 0 };
@@ -86,7 +86,7 @@ const struct command cp_command = {
     .operands = "SOURCE TARGET",
     .description =
         "One of the two is FLEET[/INDEX]:PATH or grun/NAME[/RANK]:PATH. A Run's paths are in\n"
-        "its container, from its working directory. It copies as `cp -R` does, and needs tar\n"
+        "its container, from its working directory. It copies as `cp -RH` does, and needs tar\n"
         "at both ends.\n",
     .min_operands = 2,
     .max_operands = 2,

@@ -20,12 +20,18 @@ static void leave_running(int signal_number)
     _exit(SIGNAL_STATUS_BASE + signal_number);
 }
 
-static void catch_interruptions(const struct kube_object *run)
+static const char *volumes_note(const struct run *run)
 {
+    return run_takes_volumes_along(run) ? HOW_TO_KEEP_VOLUMES ".\n" : "";
+}
+
+static void catch_interruptions(const struct run *run)
+{
+    const char *name = run->object.name, *namespace = run->object.namespace;
     snprintf(parting_words, sizeof(parting_words),
              "\nRun %s goes on.\n  To follow it: gpufleet logs -f %s -n %s\n"
-             "  To stop it:   kubectl delete grun %s -n %s\n",
-             run->name, run->name, run->namespace, run->name, run->namespace);
+             "  To stop it:   kubectl delete grun %s -n %s\n%s",
+             name, name, namespace, name, namespace, volumes_note(run));
     signal(SIGINT, leave_running);
     signal(SIGTERM, leave_running);
 }
@@ -77,6 +83,8 @@ static int report_outcome(const struct run *run)
     if (status->phase == RUN_FAILED && status->attempts && run->nodes > 1)
         fprintf(stderr, "For another rank's output: gpufleet logs %s --rank N -n %s\n", name,
                 namespace);
+    if (status->attempts)
+        fputs(volumes_note(run), stderr);
     if (status->phase == RUN_SUCCEEDED)
         return 0;
     return status->exit_code > 0 ? status->exit_code : EXIT_FAILURE;
@@ -106,12 +114,15 @@ static MUST_CHECK int run_submit(const struct args *args, struct err *err)
         warn_user("Run %s had already finished, and this is its old result; to run it again, "
                   "first: kubectl delete grun %s -n %s",
                   run->name, run->name, run->namespace);
-    catch_interruptions(run);
+    catch_interruptions(tracker.run);
     tracker.shows_offers = true;
     struct output_request everything = { .follow = true, .tail_lines = -1 };
     if ((tracker.run->command ? run_output_print(&tracker, everything, err)
-                              : wait_for_dev_box(&tracker, err)) < 0)
+                              : wait_for_dev_box(&tracker, err)) < 0) {
+        if (err->kind != ERR_NOT_FOUND && !run_phase_is_final(tracker.run->status.phase))
+            fputs(parting_words, stderr);
         return -1;
+    }
     return report_outcome(tracker.run);
 }
 

@@ -73,6 +73,9 @@ def test_a_live_log_survives_ctrl_c_and_a_broken_connection(gpufleet, runs, tmp_
         assert submit.stdout.readline() == "rank 0\n"
         submit.send_signal(signal.SIGINT)
         assert "kubectl delete grun job" in submit.stderr.read() and submit.wait() == 130
+    with gpufleet.start("submit", "-f", tmp_path / "run.yaml") as unread:
+        unread.stdout.close()
+        assert "Run job goes on" in unread.stderr.read() and unread.wait() == 1
     assert gpufleet("logs", "job").stdout == "rank 0\n"
     tree = gpufleet("status", "grun/job").stdout.splitlines()
     assert tree[1].split() == ["Run", "job", "Running"] and "└─ Fleet run-job" in tree[2]
@@ -115,6 +118,57 @@ def test_ssh_wakes_an_idle_dev_box_and_cp_copies_both_ways(gpufleet, runs, tmp_p
     runs.edit(suspend=True)
     runs.reach("Suspended")
     assert "set `suspend` to false" in gpufleet("ssh", "grun/job", status=1).stderr
+
+
+def test_cp_follows_the_links_that_it_is_given_and_replaces_no_device(gpufleet, runs, tmp_path):
+    there, here = tmp_path / "there", tmp_path / "here"
+    for folder in there / "step-9", here:
+        folder.mkdir(parents=True)
+    (there / "step-9/model").write_text("weights")
+    for link, target in {"latest": "step-9", "best": "step-9/model", "step-9/same": "model",
+                         "broken": "none", here / "link": "linked"}.items():
+        (there / link).symlink_to(target)
+    (here / "linked").write_text("old")
+    os.mkfifo(here / "pipe")
+    runs.apply(workingDir=str(there))
+
+    gpufleet("cp", "grun/job:latest/", here)
+    assert (here / "latest/model").read_text() == "weights"
+    assert os.readlink(here / "latest/same") == "model"
+    gpufleet("cp", "grun/job:broken", here, status=1)
+    gpufleet("cp", "grun/job:best", here / "link")
+    assert (here / "link").is_symlink() and (here / "linked").read_text() == "weights"
+    with open(os.open(here / "pipe", os.O_RDWR | os.O_NONBLOCK), "rb", buffering=0) as pipe:
+        gpufleet("cp", "grun/job:best", here / "pipe")
+        assert pipe.read(100) == b"weights"
+    assert sorted(os.listdir(here)) == ["latest", "link", "linked", "pipe"]
+
+
+def test_submit_changes_no_files_under_a_run(gpufleet, runs):
+    def file(text, name="job"):
+        return yaml.safe_dump_all([
+            manifest("Run", name, spec={"command": "cat rate", "files": {"configMap": "files"}}),
+            manifest("ConfigMap", "files", data={"rate": text})])
+
+    assert gpufleet("submit", "-f", "-", stdin=file("0.1")).stdout == "0.1"
+    assert "of Run job" in gpufleet("submit", "-f", "-", stdin=file("0.2"), status=1).stderr
+    assert gpufleet("submit", "-f", "-", stdin=file("0.2", "second")).stdout == "0.2"
+    runs.apply("waiting", fleet="pool", command="cat rate", files={"configMap": "files"})
+    refused = gpufleet("submit", "-f", "-", stdin=file("0.3", "third"), status=1)
+    assert "of Run waiting" in refused.stderr and not runs.kube.find("Run", "third")
+    assert runs.kube.get("ConfigMap", "files")["data"] == {"rate": "0.2"}
+
+
+def test_advice_to_delete_a_run_says_how_to_keep_its_volumes(gpufleet, kube, tmp_path):
+    volumes = [{"name": "data", "size": "10GB", "mountPath": "/data"}]
+    (tmp_path / "run.yaml").write_text(file_of(command="true", machines={"volumes": volumes}))
+    with gpufleet.start("submit", "-f", tmp_path / "run.yaml") as submit:
+        assert "Pending" in submit.stderr.readline()
+        submit.send_signal(signal.SIGINT)
+        assert "--cascade=orphan" in submit.stderr.read()
+    kube.patch("Run", "job", {"status": {"phase": "Failed", "attempts": 1}}, subresource="status")
+    assert "--cascade=orphan" in gpufleet("submit", "-f", tmp_path / "run.yaml", status=1).stderr
+    assert "--cascade=orphan" in gpufleet("cp", "grun/job:/data", tmp_path, status=1).stderr
 
 
 @pytest.mark.parametrize("file, says", [
