@@ -98,9 +98,18 @@ bool autoscale_is_behind(const struct fleet_ctx *ctx)
            new_ones < (int)view->launched;
 }
 
-int autoscale_launch(struct fleet_ctx *ctx, int (*launch)(struct fleet_ctx *ctx))
+/* Until the watch shows an Instance whose create had no reply, its Run would ask for another. */
+static bool awaits_unknown_create(struct fleet_ctx *ctx)
 {
-    peers_rearm_wait(ctx);
+    int64_t left_ms = ctx->state->unknown_create_until_mono_ms - clock_mono_ms();
+    if (left_ms <= 0 || ctx->snapshot.demand.of_runs.machines == 0)
+        return false;
+    task_again(ctx->result, left_ms);
+    return true;
+}
+
+static int launch_for_demand(struct fleet_ctx *ctx, int (*launch)(struct fleet_ctx *ctx))
+{
     if (!fleet_serves_pods(ctx) || ctx->plan.launches.len == 0)
         return launch(ctx);
     if (ctx->snapshot.demand.requests.len > 0 && peers_go_first(ctx, true)) {
@@ -119,6 +128,17 @@ int autoscale_launch(struct fleet_ctx *ctx, int (*launch)(struct fleet_ctx *ctx)
     demands_end_launch(ctx->ctl, ctx->fleet, all - left);
     if (outcome < 0)
         demands_wake(ctx->ctl, ctx->fleet->cluster_key, UNKNOWN_CREATE_DELAY_MS);
+    return outcome;
+}
+
+int autoscale_launch(struct fleet_ctx *ctx, int (*launch)(struct fleet_ctx *ctx))
+{
+    peers_rearm_wait(ctx);
+    if (awaits_unknown_create(ctx))
+        return 0;
+    int outcome = launch_for_demand(ctx, launch);
+    if (outcome < 0 && ctx->result->err.kind == ERR_UNKNOWN)
+        ctx->state->unknown_create_until_mono_ms = clock_mono_ms() + UNKNOWN_CREATE_DELAY_MS;
     return outcome;
 }
 

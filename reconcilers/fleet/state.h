@@ -62,7 +62,8 @@ struct fleet_state {
     bool has_served_pods; /* so state/demands.h has an entry for it */
     struct map cordons;   /* idle machines' names, to when each was first seen to be cordoned */
     int64_t spec_nodes;   /* as last seen, or -1 */
-    struct run_pause run_pause; /* the latest */
+    int64_t unknown_create_until_mono_ms; /* the watch may not show its last Instance yet */
+    struct run_pause run_pause;           /* the latest */
     /* When its wait for other Fleets' machines ends, or ended; 0 if none has begun. */
     int64_t awaits_peers_until_mono_ms;
 

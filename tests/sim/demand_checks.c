@@ -69,14 +69,28 @@ static int count_instances(int fleet)
     return count;
 }
 
-static int count_wanted_by_runs(int fleet)
+static bool wants_machines(const json_t *run)
 {
-    int64_t count = 0;
-    MAP_EACH(entry, objects_of(KIND_RUN))
-        if (text_equal(json_string_at(entry->value, "spec.fleet"), fleet_names[fleet]) &&
-            !json_at(entry->value, "status.finishedAt"))
-            count += json_int_at(entry->value, "spec.nodes", 1);
-    return (int)count;
+    return !json_at(run, "status.finishedAt") || json_at(run, "status.attempt");
+}
+
+/* Whether the Fleet's Runs, as a cache may still show them, need every machine that works. */
+static bool is_explained_by_runs(int fleet)
+{
+    AUTO_CLEAR(versions) struct versions runs = versions_of(KIND_RUN, NULL);
+    AUTO_CLEAR(strlist) struct strlist counted = { 0 };
+    int64_t room = 0;
+    EACH(run, &runs) {
+        const char *name = json_string_at(*run, "metadata.name");
+        if (text_equal(json_string_at(*run, "spec.fleet"), fleet_names[fleet]) &&
+            wants_machines(*run) && !strlist_has(&counted, name)) {
+            strlist_add(&counted, name);
+            room += json_int_at(*run, "spec.nodes", 1);
+        }
+    }
+    MAP_EACH(entry, objects_of(KIND_INSTANCE))
+        room -= fleet_of_instance(entry->value) == fleet && !is_unusable(entry->value);
+    return room >= 0;
 }
 
 /* A machine is unexplained if the vacant ones hold the waiting pods however those are placed. */
@@ -91,8 +105,7 @@ void demand_checks_observe(const struct change *change)
     AUTO_CLEAR(versions) struct versions fleets = versions_of(KIND_FLEET, fleet_keys[fleet]);
     if (count > versions_max(&fleets, "spec.autoscale.max", 0))
         oracle_fail(PROMISE, "%s makes %d machines, beyond autoscale.max", name, count);
-    if (count <= versions_max(&fleets, "spec.autoscale.min", 0) ||
-        count <= count_wanted_by_runs(fleet))
+    if (count <= versions_max(&fleets, "spec.autoscale.min", 0) || is_explained_by_runs(fleet))
         return;
 
     int64_t since_mono_ms = history_horizon_mono_ms() - REQUEST_AGE_MS;

@@ -4,6 +4,7 @@
 #include "base/yaml.h"
 #include "kube/object.h"
 #include "tests/sim/deletion_rules.h"
+#include "tests/sim/demand_checks.h"
 #include "tests/sim/history.h"
 #include "tests/sim/ranks.h"
 #include "tests/sim/script.h"
@@ -180,9 +181,18 @@ static void delete_run(void)
                   chance_percent(70) ? PROPAGATE_BACKGROUND : PROPAGATE_FOREGROUND);
 }
 
+static void set_pool_size(int nodes)
+{
+    if (fleet_is_autoscaled(0))
+        manifest_edit(&manifests.fleets[0], "{s:{s:{s:i}}}", "spec", "autoscale", "max",
+                      nodes ?: 1);
+    else
+        manifest_edit(&manifests.fleets[0], "{s:{s:i}}", "spec", "nodes", nodes);
+}
+
 static void scale_pool(void)
 {
-    manifest_edit(&manifests.fleets[0], "{s:{s:i}}", "spec", "nodes", chance_below(POOL_NODES + 1));
+    set_pool_size(chance_below(POOL_NODES + 1));
     manifest_apply(KIND_FLEET, manifests.fleets[0]);
 }
 
@@ -237,7 +247,7 @@ void runs_play_turns(void)
         if (objects_of(KIND_RUN)->len == 0 && chance_percent(70))
             apply_all();
     }
-    manifest_edit(&manifests.fleets[0], "{s:{s:i}}", "spec", "nodes", POOL_NODES);
+    set_pool_size(POOL_NODES);
 }
 
 static bool are_all_over(void *context)

@@ -175,6 +175,9 @@ char *scenario_play_runs(uint64_t seed)
     manifests.fleet_count = 1;
     manifest_edit(&manifests.fleets[0], "{s:{s:i, s:n, s:n, s:{s:n}}}", "spec", "nodes", 3,
                   "volumes", "cluster", "health", "checks");
+    if (seed % SEEDS_PER_DEMAND_SCENARIO == 0)
+        manifest_edit(&manifests.fleets[0], "{s:{s:n, s:{s:i, s:s}, s:{s:i}}}", "spec", "nodes",
+                      "autoscale", "max", 3, "idleAfter", "1m", "update", "maxSurge", 0);
     return play_stages(runs_play_turns);
 }
 

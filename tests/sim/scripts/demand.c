@@ -6,6 +6,7 @@
 #include "tests/sim/joined_cluster.h"
 #include "tests/sim/runs.h"
 #include "tests/sim/script.h"
+#include "tests/sim/world/apiserver.h"
 
 #define RANGE "cluster: pool, autoscale: {max: 4, idleAfter: 5m}"
 
@@ -280,6 +281,25 @@ SCRIPT(a_run_that_waits_for_the_end_of_another_keeps_no_idle_machine)
     EXPECT(script_live(0) == 1 && fake_cloud.vms.len == 2);
     world_run_for(25 * MINUTE_MS);
     EXPECT(is_in_phase("third", "Succeeded"));
+}
+
+/* A rejection frees a lower index than that of the Instance which the watch has yet to show. */
+SCRIPT(a_create_whose_reply_is_lost_rents_no_further_machine_for_a_run)
+{
+    script_backend(0, "type: token");
+    script_backend(1, "type: token");
+    sell_out(0);
+    script_fleet(0, "autoscale: {max: 8, idleAfter: 1m}");
+    for (int round = 0; round < 6; round++) {
+        AUTO_FREE char *name = xasprintf("run-%d", round);
+        size_t before = fake_cloud.vms.len;
+        apiserver.failure_percent = 30;
+        script_run(name, "fleet: ant, nodes: 3, command: '1 0'");
+        world_run_for(2 * MINUTE_MS);
+        apiserver.failure_percent = 0;
+        world_run_for(10 * MINUTE_MS);
+        EXPECT(is_in_phase(name, "Succeeded") && fake_cloud.vms.len == before + 3);
+    }
 }
 
 SCRIPT(a_paid_term_is_used_up_even_if_the_cloud_no_longer_lists_the_offer)
