@@ -269,6 +269,10 @@ static bool is_wait_over(const struct run_facts *f, const struct run_status *sta
 {
     const struct run *run = f->run;
     int64_t waited_ms = time_in_stage_ms(f, status);
+    /* While its Backend is down the machine cannot be released either, so waiting costs nothing. */
+    if (run->owns_fleet && (run->suspend || run->object.deleted_wall_ms) &&
+        rank->presence == PRESENCE_ALIVE)
+        waited_ms = min64(waited_ms, rank->tried_ms);
     /* No log is wanted of a Run that is deleted. */
     int64_t timeout_ms = run->object.deleted_wall_ms ? 0 : UNREACHABLE_WHILE_STOPPING_MS;
     return min64(rank->failing_ms, waited_ms) > run->grace_ms + timeout_ms ||

@@ -112,6 +112,9 @@ static MUST_CHECK int connect_link(struct machine_ctx *ctx, struct err *err)
 {
     const struct instance *instance = ctx->instance;
     const struct machine *machine = machine_to_log_in_to(&ctx->account, instance);
+    if (ctx->view.lacks_address)
+        ctx->view.address_since_mono_ms = clock_mono_ms();
+    ctx->view.lacks_address = !machine && !ctx->account.is_reachable;
     if (!machine)
         return err_set(err, ERR_RETRY, "Backend %s does not list the machine as running",
                        kube_key_name(instance->backend_key));

@@ -72,6 +72,8 @@ static void read_view(struct rank_facts *facts, const struct run *run, const cha
     }
     facts->unfit = text_equal(view->unfit_claim, claim) ? view->unfit : NULL;
     facts->error = view->error;
+    if (view->address_since_mono_ms || view->lacks_address)
+        facts->tried_ms = view->lacks_address ? 0 : clock_mono_ms() - view->address_since_mono_ms;
     facts->failing_ms = view->error ? clock_mono_ms() - view->failing_since_mono_ms : 0;
 }
 
@@ -83,6 +85,7 @@ void ranks_observe(struct controller *ctl, const struct run *run, struct rank_li
         AUTO(instance) struct instance *instance = key ? cached_instance(ctl, key) : NULL;
         struct rank_facts *facts = PUSH(out);
         facts->presence = PRESENCE_GONE;
+        facts->tried_ms = INT64_MAX;
         if (!instance || !run_rank_is_on(run, rank, instance))
             continue;
 

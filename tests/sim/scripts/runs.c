@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tests/sim/ranks.h"
 #include "tests/sim/script.h"
+#include "tests/sim/world/store.h"
 
 static bool says(const char *path, const char *text)
 {
@@ -306,4 +307,36 @@ SCRIPT(a_deleted_run_whose_machine_answers_late_still_gets_time_to_save)
     object_delete(BY_USER, KIND_RUN, NAMESPACE "/dog", PROPAGATE_BACKGROUND);
     world_run_for(23 * MINUTE_MS);
     EXPECT(!object_get(KIND_RUN, NAMESPACE "/dog") && !host->rank.claim);
+}
+
+/* With no listing, the controller has no address to log in to. */
+static struct fake_host *restart_without_the_cache_while_the_cloud_is_down(void)
+{
+    struct vm *vm = start("nodes: 2, command: '3600 0', terminationGracePeriod: 2m");
+    fake_host_of(vm)->rank.save_ms = MINUTE_MS;
+    fake_cloud.accounts[vm->account].down_until_mono_ms = clock_mono_ms() + 20 * MINUTE_MS;
+    controller_kill(SECOND_MS);
+    store_wipe();
+    world_run_for(MINUTE_MS);
+    return fake_host_of(vm);
+}
+
+static void expect_time_to_save(const struct fake_host *host)
+{
+    world_run_for(30 * MINUTE_MS);
+    EXPECT(script_live(OWNED_FLEET) == 0 && host->rank.state != RANK_RUNNING);
+}
+
+SCRIPT(a_run_that_is_deleted_while_its_cloud_is_down_still_gets_time_to_save)
+{
+    struct fake_host *host = restart_without_the_cache_while_the_cloud_is_down();
+    object_delete(BY_USER, KIND_RUN, NAMESPACE "/" OWNING_RUN, PROPAGATE_BACKGROUND);
+    expect_time_to_save(host);
+}
+
+SCRIPT(a_run_that_is_suspended_while_its_cloud_is_down_still_gets_time_to_save)
+{
+    struct fake_host *host = restart_without_the_cache_while_the_cloud_is_down();
+    script_run(OWNING_RUN, "suspend: true");
+    expect_time_to_save(host);
 }
