@@ -83,6 +83,8 @@ struct driver_traits {
     bool volumes;           /* needs disk_get, list_resources and destroy_resource */
     /* Volumes are created with or after their machine, so a rejected launch leaves none. */
     bool volumes_follow_machine;
+    /* A preemption may delete a disk that was made with its machine, and no call changes that. */
+    bool preempts_disks;
     bool reservations;
     bool regional_quota;      /* a quota error applies only to its region */
     bool ambient_credentials; /* can use the pod's identity */

@@ -46,7 +46,7 @@ const struct driver verda_driver = {
      * default.
      */
     .user_data_limit = 90 << 10,
-    .traits = { .volumes = true },
+    .traits = { .volumes = true, .preempts_disks = true },
     .protocol = &protocol,
 
     .identify = identify,

@@ -41,6 +41,20 @@ static void outlive_machine(struct volume_ctx *ctx)
         ctx->status.outlives_machine = true;
 }
 
+/* The cloud's setting may stay with the disk, so a later spot machine endangers it too. */
+static bool may_go_at_preemption(const struct volume_ctx *ctx)
+{
+    const struct backend *backend = ctx->account.backend;
+    const char *machine_name = ctx->status.machine_name;
+    if (ctx->volume->policy == RECLAIM_DELETE || !ctx->volume->named_after || !machine_name ||
+        !backend || !backend->driver || !backend->driver->traits.preempts_disks)
+        return false;
+    if (ctx->holder)
+        return ctx->holder->offer.spot;
+    struct listed_machines listed = inventory_named(ctx->account.inventory, machine_name);
+    return listed.len && listed.items[0].machine.spot;
+}
+
 static bool is_too_small(const struct volume_ctx *ctx)
 {
     return ctx->status.size_gib && ctx->status.size_gib < ctx->volume->size_gib;
@@ -165,4 +179,9 @@ void volume_apply_changes(struct volume_ctx *ctx)
     if (!ctx->conditions.kstatus && awaits_file_system_check(ctx))
         conditions_set(&ctx->conditions, KSTATUS_RECONCILING, REASON_PROVISIONING,
                        "waiting for an SSH login to check that its file system fills the disk");
+    if (!ctx->conditions.kstatus && may_go_at_preemption(ctx))
+        conditions_set(&ctx->conditions, KSTATUS_STALLED, REASON_VOLUME_NOT_READY,
+                       "the cloud may still delete its disk if its spot machine is preempted, "
+                       "because the disk was made under reclaimPolicy: Delete. Copy the data "
+                       "elsewhere, or set spotPolicy: OnDemand and replace the machine");
 }
