@@ -864,6 +864,9 @@ spec:
                       hourlyCost:
                         description: US dollars an hour, if known.
                         type: number
+                      queued:
+                        description: True for a request that waits for capacity, and may start.
+                        type: boolean
                 orphanCount:
                   description: How many orphans there are.
                   type: integer

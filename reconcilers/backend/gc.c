@@ -17,6 +17,8 @@
 #define POLLS_PER_LISTING 20
 #define MIN_INTERVAL_MS MINUTE_MS
 #define STEP_MS (2 * SECOND_MS)
+/* A Fleet that is applied this soon after its Backend keeps its requests' places in the queue. */
+#define ADOPTION_WAIT_MS MINUTE_MS
 
 struct gc_ctx {
     struct controller *ctl;
@@ -268,10 +270,10 @@ static bool gc_resources(struct gc_ctx *ctx, bool may_remove)
     return is_fresh;
 }
 
-static void remove_orphan(struct gc_ctx *ctx, const struct listed_machine *listed)
+/* Returns whether the cloud has accepted. The next polls show whether the machine is gone. */
+static bool destroy_orphan(struct gc_ctx *ctx, const struct listed_machine *listed)
 {
     struct cloud *c = ctx->account.cloud;
-    const struct kube_object *backend = &ctx->account.backend->object;
     AUTO_CLEAR(machine) struct machine machine = machine_copy(&listed->machine);
     AUTO_CLEAR(strlist) struct strlist spared = { 0 };
     disks_named_after(ctx->ctl, machine.name, &spared);
@@ -282,15 +284,46 @@ static void remove_orphan(struct gc_ctx *ctx, const struct listed_machine *liste
     if (c->driver->destroy(c, &machine, &why) < 0 && why.kind != ERR_NOT_FOUND) {
         err_prefix(&why, "delete the orphan %s", listed->machine.name);
         fail(ctx, &why);
-        return;
+        return false;
     }
-    /* The next polls show whether it is gone. Resources that it leaves are collected later. */
+    queue_poll(ctx->ctl, ctx->account.backend->object.key, STEP_MS);
+    return true;
+}
+
+/* Resources that it leaves are collected later. */
+static void remove_orphan(struct gc_ctx *ctx, const struct listed_machine *listed)
+{
+    const struct kube_object *backend = &ctx->account.backend->object;
+    if (!destroy_orphan(ctx, listed))
+        return;
     AUTO_FREE char *message = xasprintf("deleting %s (%s), which has had no Fleet for the whole "
                                         "orphanGracePeriod",
                                         listed->machine.name, listed->machine.id);
     log_warn("deleting an orphan", "backend", backend->key, "machine", listed->machine.name);
     kube_event(ctx->ctl->options.client, backend, EVENT_WARNING, "OrphanDeleted", message);
-    queue_poll(ctx->ctl, backend->key, STEP_MS);
+}
+
+/* Asks the cloud first, because the request may have started since it was listed. */
+static void withdraw_request(struct gc_ctx *ctx, const struct listed_machine *listed)
+{
+    struct cloud *c = ctx->account.cloud;
+    const struct kube_object *backend = &ctx->account.backend->object;
+    AUTO_CLEAR(machine) struct machine machine = machine_copy(&listed->machine);
+    struct err why;
+    if (c->driver->get(c, &machine, &why) < 0) {
+        err_prefix(&why, "withdraw the request %s", listed->machine.name);
+        if (why.kind != ERR_NOT_FOUND)
+            fail(ctx, &why);
+        return;
+    }
+    if (machine.state != MACHINE_QUEUED || !destroy_orphan(ctx, listed))
+        return;
+    AUTO_FREE char *message =
+        xasprintf("withdrawing the queued request %s (%s), which no Fleet has adopted",
+                  listed->machine.name, listed->machine.id);
+    log_warn("withdrawing a queued request", "backend", backend->key, "machine",
+             listed->machine.name);
+    kube_event(ctx->ctl->options.client, backend, EVENT_WARNING, "RequestWithdrawn", message);
 }
 
 static void gc_orphans(struct gc_ctx *ctx, bool may_remove)
@@ -300,11 +333,16 @@ static void gc_orphans(struct gc_ctx *ctx, bool may_remove)
     orphans_find(ctx->ctl, account, &orphans);
     EACH(orphan, &orphans) {
         const struct listed_machine *listed = orphan->listed;
-        if (orphan->may_be_deleted &&
-            is_overdue(ctx, listed->machine.name, account->backend->orphan_grace_ms + 1,
-                       listed->seen_mono_ms) &&
-            may_remove && account->backend->deletes_orphans)
+        const char *name = listed->machine.name;
+        if (orphan->must_be_withdrawn) {
+            if (is_overdue(ctx, name, ADOPTION_WAIT_MS, clock_mono_ms()))
+                withdraw_request(ctx, listed);
+        } else if (orphan->may_be_deleted &&
+                   is_overdue(ctx, name, account->backend->orphan_grace_ms + 1,
+                              listed->seen_mono_ms) &&
+                   may_remove && account->backend->deletes_orphans) {
             remove_orphan(ctx, listed);
+        }
     }
 }
 

@@ -154,6 +154,15 @@ static void set_list(json_t *status, const char *key, json_t *list)
     json_decref(list);
 }
 
+static json_t *describe_orphan(const struct orphan *orphan)
+{
+    const struct machine *machine = &orphan->listed->machine;
+    return json_pack("{s:s, s:s, s:s*, s:s*, s:o*, s:o*}", "id", machine->id, "name", machine->name,
+                     "region", machine->region, "zone", machine->zone, "hourlyCost",
+                     orphan->price != MONEY_NONE ? money_to_json(orphan->price) : NULL, "queued",
+                     machine->state == MACHINE_QUEUED ? json_true() : NULL);
+}
+
 static void set_untracked_fields(const struct backend_ctx *ctx, json_t *status)
 {
     AUTO_CLEAR(orphan_list) struct orphan_list orphans = { 0 };
@@ -161,14 +170,9 @@ static void set_untracked_fields(const struct backend_ctx *ctx, json_t *status)
     json_t *list = json_array();
     int64_t cost = 0;
     EACH(orphan, &orphans) {
-        const struct machine *machine = &orphan->listed->machine;
-        bool is_priced = orphan->price != MONEY_NONE;
-        cost += is_priced ? orphan->price : 0;
+        cost += orphan->price != MONEY_NONE ? orphan->price : 0;
         if (json_array_size(list) < MAX_ORPHANS_LISTED)
-            json_array_append_new(list, json_pack("{s:s, s:s, s:s*, s:s*, s:o*}", "id", machine->id,
-                                                  "name", machine->name, "region", machine->region,
-                                                  "zone", machine->zone, "hourlyCost",
-                                                  is_priced ? money_to_json(orphan->price) : NULL));
+            json_array_append_new(list, describe_orphan(orphan));
     }
     set_list(status, "orphans", list);
     json_object_set_new(status, "orphanCount", json_integer((json_int_t)orphans.len));

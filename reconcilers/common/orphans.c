@@ -72,6 +72,8 @@ void orphans_find(struct controller *ctl, const struct account *account, struct 
             .price = offer_as_rented(account, &listed->machine).price,
             .may_be_deleted = !fleet && is_ours && knows_first && !listed->missing &&
                               !map_has(&first_attempts, orphans_attempt_of(listed)),
+            .must_be_withdrawn =
+                is_ours && !listed->missing && listed->machine.state == MACHINE_QUEUED,
         };
     }
 }

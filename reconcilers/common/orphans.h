@@ -11,6 +11,8 @@ struct orphan {
     int64_t price;
     /* It has no Fleet, belongs to the Backend's namespace, and was not in the first listing. */
     bool may_be_deleted;
+    /* It is a queued request of the Backend's namespace: it holds no work, and may start. */
+    bool must_be_withdrawn;
 };
 
 struct orphan_list {

@@ -77,6 +77,12 @@ static bool may_be_queued(const struct instance_ctx *ctx)
            (listed && listed->machine.state == MACHINE_QUEUED && !ctx->attempt->observed_mono_ms);
 }
 
+/* A machine beyond `nodes` is held for the work that it may have. A request has none. */
+static bool is_held_surplus(const struct instance_ctx *ctx)
+{
+    return ctx->instance->is_held && ctx->instance->held_at_nodes == fleet_max_nodes(ctx->fleet);
+}
+
 static bool is_launch_forbidden(const struct instance_ctx *ctx, bool is_paused)
 {
     const struct backend *backend = ctx->account.backend;
@@ -87,8 +93,8 @@ static bool is_launch_forbidden(const struct instance_ctx *ctx, bool is_paused)
     AUTO(fleet) struct fleet *namesake = cached_fleet(ctx->ctl, ctx->instance->fleet_key);
     if (is_paused || backend->object.deleted_wall_ms || !namesake)
         return true;
-    return ctx->fleet &&
-           (fleet_is_expired(ctx->fleet, clock_wall_ms()) || precheck_exceeds_limit(ctx));
+    return ctx->fleet && (fleet_is_expired(ctx->fleet, clock_wall_ms()) || is_held_surplus(ctx) ||
+                          precheck_exceeds_limit(ctx));
 }
 
 /* Asks the cloud. A request that is gone has not been seen to start either. */

@@ -226,6 +226,42 @@ def test_a_request_is_adopted_after_the_loss_of_the_cluster(life):
     life.end()
 
 
+@pytest.mark.parametrize("kind", ["flex", "tpu"])
+def test_a_request_that_has_lost_its_fleet_never_starts(life, kind):
+    life.spec = {**life.cloud.fleet_spec(kind), "nodes": 1, "regions": ["us-central1"]}
+    life.cloud.lost_withdrawals = 1
+    queue(life)
+    life.stage.send("lose_cluster")
+    life.apply_backend()
+    life.stage.send("pass", seconds=10)
+    [orphan] = life.stage.list("backends")[0]["status"]["orphans"]
+    life.stage.send("pass", seconds=8 * MINUTE)
+    assert not life.machines() and not life.cloud.granted, life.stage.report()
+    assert orphan["queued"] and life.stage.recorded() == (0, 0)
+    assert "RequestWithdrawn" in life.stage.log
+
+
+def test_an_orphan_that_has_started_is_not_taken_for_a_request(life):
+    queue(life)
+    [machine] = life.machines()
+    life.stage.send("lose_cluster")
+    life.apply_backend()
+    life.stage.send("pass", seconds=10)
+    life.stage.send("stop", seconds=HOUR)
+    life.stage.send("pass", seconds=10 * MINUTE)
+    assert life.machines() == [machine]
+    assert "queued" not in life.stage.list("backends")[0]["status"]["orphans"][0]
+
+
+def test_a_request_that_is_adopted_beyond_nodes_is_not_held(life):
+    queue(life)
+    life.stage.send("lose_cluster")
+    life.spec["nodes"] = 0
+    life.apply()
+    life.stage.send("pass", seconds=8 * MINUTE)
+    assert not life.machines() and not life.cloud.granted, life.stage.report()
+
+
 def test_a_volume_passes_to_the_next_machine_when_the_time_is_over(life):
     life.cloud.queue_time = MINUTE
     life.spec.update(life.cloud.fleet_variants["volumes"], flexStart={"maxRunDuration": "10m"})
