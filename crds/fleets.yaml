@@ -761,6 +761,24 @@ spec:
                       description: When a machine last became ready before these failures.
                       type: string
                       format: date-time
+                avoidedOffers:
+                  description: >-
+                    The offers that gave only part of a placement group, and billed a minimum term
+                    for it. Editing the spec clears the list.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      offer:
+                        description: A digest of the account, the offer and its location.
+                        type: string
+                      minutes:
+                        description: The length of the last wait. The next is twice as long.
+                        type: integer
+                      until:
+                        description: When the offer may be tried again.
+                        type: string
+                        format: date-time
                 meshPort:
                   description: The UDP port that is opened for its Cluster's mesh.
                   type: integer

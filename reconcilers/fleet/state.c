@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "reconcilers/api/names.h"
+#include "reconcilers/scheduling/unavailable_offers.h"
 #include "reconcilers/state/firewall_state.h"
 #include "reconcilers/state/limit_waiters.h"
 
@@ -42,6 +43,8 @@ struct fleet_state *fleet_state_for(struct controller *ctl, const struct fleet *
     if (!state || !text_equal(state->uid, fleet->object.uid)) {
         state = state_new(fleet);
         locked_map_put(ctl->fleet_states, fleet->object.key, state, fleet_state_free);
+        unavailable_offers_restore_pauses(ctl->unavailable, fleet->object.key, state->generation,
+                                          json_at(fleet->reported.status, "avoidedOffers"));
     }
     return state;
 }

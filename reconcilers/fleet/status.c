@@ -262,14 +262,16 @@ static json_t *describe(const struct fleet_ctx *ctx, const struct firewalls *fir
     AUTO_FREE char *selector = xasprintf(LABEL_FLEET "=%s", fleet->object.name);
     struct cost_totals totals =
         cost_tracker_totals(ctx->ctl->costs, LEVEL_FLEET, fleet->object.key);
-    return json_pack("{s:i, s:i, s:i, s:i, s:o, s:s, s:o*, s:b, s:o*, s:s*}", "desiredNodes",
+    return json_pack("{s:i, s:i, s:i, s:i, s:o, s:s, s:o*, s:b, s:o*, s:o*, s:s*}", "desiredNodes",
                      ctx->wanted.scaling.nodes, "nodes", (int)members->len, "readyNodes",
                      MEMBERS_COUNT(members, m->is_ready), "outdatedNodes",
                      MEMBERS_COUNT(members, m->is_outdated), "hourlyCost",
                      money_to_json(totals.cost), "selector", selector, "resources",
                      fleet->invalid ? NULL : resources_to_json(&fleet->filter.resources),
                      "mayLaunch", ctx->state->may_launch, "launchFailures",
-                     describe_launch_backoff(ctx->state), "ingressDigest", firewalls->digest);
+                     describe_launch_backoff(ctx->state), "avoidedOffers",
+                     unavailable_offers_encode_pauses(ctx->ctl->unavailable, &fleet->object),
+                     "ingressDigest", firewalls->digest);
 }
 
 static void write_count_event(const struct fleet_ctx *ctx, int *count, const char *reason,
@@ -331,6 +333,7 @@ static bool can_write_wait(const struct fleet_ctx *ctx, const json_t *status)
            (ctx->state->member_left_mono_ms <= ctx->state->status_written_mono_ms &&
             !MEMBERS_COUNT(&ctx->members, m->was_ready && !m->is_ready) &&
             is_as_stored(fleet, status, "launchFailures") &&
+            is_as_stored(fleet, status, "avoidedOffers") &&
             is_as_stored(fleet, status, "ingressDigest"));
 }
 

@@ -1,14 +1,18 @@
 #include "reconcilers/scheduling/unavailable_offers.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/duration.h"
+#include "base/json.h"
 #include "base/lock.h"
 #include "base/map.h"
 #include "base/minmax.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "reconcilers/scheduling/rejections.h"
 
 #define REJECTION_LIFETIME_MS (10 * MINUTE_MS)
@@ -25,6 +29,7 @@ struct unavailable_offer {
 /* A time in which one requester does not try one offer. */
 struct offer_pause {
     int64_t length_ms, until_mono_ms;
+    int64_t until_wall_ms; /* only for the stored form */
 };
 
 struct requester {
@@ -71,12 +76,18 @@ static char *shortage_key(const struct offer_request *request, enum err_kind kin
                           only_for ? text_or(only_for->uid, only_for->key) : "");
 }
 
-/* An edit of the requester, such as to fewer machines, gives another key. */
+/* An edit of the requester, such as to fewer machines, gives another prefix. */
+static char *pause_prefix(const char *requester_key, int64_t generation)
+{
+    return xasprintf("%s %" PRId64 " ", requester_key, generation);
+}
+
 static char *pause_key(const struct offer_request *request)
 {
+    AUTO_FREE char *prefix = pause_prefix(request->requester->key, request->requester->generation);
     AUTO_FREE char *stock = shortage_key(request, ERR_NO_CAPACITY);
-    return xasprintf("%s %" PRId64 " %s", request->requester->key, request->requester->generation,
-                     stock);
+    AUTO_FREE char *digest = digest_sha256_hex(stock, strlen(stock));
+    return xasprintf("%s%.16s", prefix, digest);
 }
 
 static char *outage_key(const struct offer_request *request)
@@ -208,6 +219,20 @@ void unavailable_offers_restock(struct unavailable_offers *unavailable,
     drop_by_prefix(&unavailable->shortages, prefix);
 }
 
+static struct offer_pause *open_pause(struct unavailable_offers *unavailable, const char *key)
+{
+    struct map_entry *entry = map_entry(&unavailable->pauses, key);
+    if (!entry->value)
+        entry->value = xcalloc(1, sizeof(struct offer_pause));
+    return entry->value;
+}
+
+static void end_pause_in(struct offer_pause *pause, int64_t left_ms)
+{
+    pause->until_mono_ms = clock_mono_ms() + left_ms;
+    pause->until_wall_ms = clock_wall_ms() + left_ms;
+}
+
 void unavailable_offers_add_wasted_term(struct unavailable_offers *unavailable,
                                         const struct offer_request *request)
 {
@@ -215,16 +240,47 @@ void unavailable_offers_add_wasted_term(struct unavailable_offers *unavailable,
         return;
     AUTO_FREE char *key = pause_key(request);
     LOCK(&unavailable->mutex);
-    struct map_entry *entry = map_entry(&unavailable->pauses, key);
-    if (!entry->value)
-        entry->value = xcalloc(1, sizeof(struct offer_pause));
-    struct offer_pause *pause = entry->value;
+    struct offer_pause *pause = open_pause(unavailable, key);
     /* Each machine of the group reports the same try. */
     if (clock_mono_ms() < pause->until_mono_ms)
         return;
     pause->length_ms = max64(min64(2 * pause->length_ms, MAX_PAUSE_MS),
                              request->offer->minimum_minutes * MINUTE_MS);
-    pause->until_mono_ms = clock_mono_ms() + pause->length_ms;
+    end_pause_in(pause, pause->length_ms);
+}
+
+json_t *unavailable_offers_encode_pauses(struct unavailable_offers *unavailable,
+                                         const struct kube_object *requester)
+{
+    AUTO_FREE char *prefix = pause_prefix(requester->key, requester->generation);
+    json_auto_t *list = json_array();
+    LOCK(&unavailable->mutex);
+    MAP_EACH(entry, &unavailable->pauses) {
+        const struct offer_pause *pause = entry->value;
+        if (text_starts_with(entry->key, prefix))
+            json_array_append_new(list,
+                                  json_pack("{s:s, s:i, s:s}", "offer", entry->key + strlen(prefix),
+                                            "minutes", (int)(pause->length_ms / MINUTE_MS), "until",
+                                            timestamp_format(pause->until_wall_ms).text));
+    }
+    return json_array_size(list) ? TAKE(list) : NULL;
+}
+
+void unavailable_offers_restore_pauses(struct unavailable_offers *unavailable,
+                                       const char *requester_key, int64_t generation, json_t *list)
+{
+    AUTO_FREE char *prefix = pause_prefix(requester_key, generation);
+    LOCK(&unavailable->mutex);
+    JSON_EACH(item, list) {
+        AUTO_FREE char *key = xasprintf("%s%s", prefix, text_or(json_string_at(item, "offer"), ""));
+        struct offer_pause *pause = open_pause(unavailable, key);
+        int64_t minutes = min64(max64(json_int_at(item, "minutes", 0), 0), INT_MAX);
+        int64_t left_ms = timestamp_or_zero(json_string_at(item, "until")) - clock_wall_ms();
+        pause->length_ms = max64(pause->length_ms, minutes * MINUTE_MS);
+        /* An Instance may have begun a new pause already, and the clock may have been set back. */
+        if (pause->until_mono_ms <= clock_mono_ms())
+            end_pause_in(pause, min64(left_ms, pause->length_ms));
+    }
 }
 
 static bool is_paused(const struct unavailable_offers *unavailable,

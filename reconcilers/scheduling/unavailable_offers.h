@@ -39,6 +39,12 @@ void unavailable_offers_add_preemption(struct unavailable_offers *unavailable,
  */
 void unavailable_offers_add_wasted_term(struct unavailable_offers *unavailable,
                                         const struct offer_request *request);
+/* Those pauses, as a Fleet's status.avoidedOffers; or NULL. Ended ones stay, for their length. */
+json_t *unavailable_offers_encode_pauses(struct unavailable_offers *unavailable,
+                                         const struct kube_object *requester);
+/* Takes back what was encoded at that generation of the requester. `list` may be NULL. */
+void unavailable_offers_restore_pauses(struct unavailable_offers *unavailable,
+                                       const char *requester_key, int64_t generation, json_t *list);
 /* Forgets every ERR_NO_CAPACITY of the Backend's account. */
 void unavailable_offers_restock(struct unavailable_offers *unavailable,
                                 const struct backend *backend);
