@@ -25,14 +25,23 @@ class Container:
         [machine] = eventually(self.cloud.machines)
         self.stop()
         self.sshd = Sshd(self.folder, "")
-        box = self.sshd.box
         if setup_is_slow:
-            box.write("/setup-is-slow", "")
+            self.sshd.box.write("/setup-is-slow", "")
+        self.boot(machine)
+
+    def boot(self, machine):
+        box = self.sshd.box
         box.run(START, machine.extra["request"]["env"]["GPUFLEET_BOOT"])
         eventually(lambda: "gpufleet-boot: ready" in box.read("/boot.log"), "the boot script")
         machine.extra["ssh_port"] = self.sshd.port
         machine.public_address = self.sshd.address
         machine.extra["started_at"] = machine.extra.get("started_at", machine.created_at) + 1
+
+    def reboot(self):
+        """The boot script runs again on the same disk."""
+        [machine] = self.cloud.machines()
+        self.sshd.box.run("rm /boot.log")
+        self.boot(machine)
 
     def stop(self):
         if self.sshd:
@@ -111,3 +120,16 @@ def test_a_restarted_container_is_ready_only_when_it_is_usable(
     use_key(world, old)
     eventually(lambda: container.admits(*keys) == [old])
     world.ready()
+
+
+@pytest.mark.parametrize("container", ["vastai"], indirect=True)
+def test_a_reboot_that_keeps_the_disk_runs_setup_again(world, container, tmp_path):
+    launch(world, container, make_key(tmp_path), setup=f"echo x >>/runs; {SETUP}",
+           health={"checks": ["Setup"]})
+    box = container.sshd.box
+    box.write("/setup-is-slow", "")
+    container.reboot()
+    world.reason("MachinesNotReady", says="at step setup")
+    box.run("rm /setup-is-slow")
+    world.ready()
+    assert box.read("/runs") == "x\nx\n"

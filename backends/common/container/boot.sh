@@ -70,7 +70,9 @@ END
 start_program() {
   (umask 077 && printf '%s\n' "$program" >/etc/gpufleet/startup.sh)
   printf '%s\n' "$machine" >$state/machine
-  [ -e $state/status ] || echo 'running boot' >$state/status
+  echo 'running boot' >$state/status
+  # With no systemd, only setup can bring back the servers that a restart has ended.
+  ! grep -qsx 'exit status 0' $state/setup.outcome || rm $state/setup.outcome
   until IMAGE_PATH=$PATH bash /etc/gpufleet/startup.sh run; do sleep 15; done >/dev/null 2>&1 &
   until [ -e $state/keys.done ]; do
     [ ! -e $state/failure ] || fail "cannot authorize a key: $(tail -n 1 $state/failure)"
