@@ -123,6 +123,10 @@ spec:
                   description: The cloud rounds the machine's time up to a multiple of this.
                   type: integer
                   minimum: 0
+                monthlyCapHours:
+                  description: The cloud bills at most this many hours in a calendar month.
+                  type: integer
+                  minimum: 0
                 machineName:
                   description: >-
                     The machine's name in the cloud. It contains the marks that identify its owner,

@@ -7,6 +7,8 @@
 #include "base/json.h"
 #include "base/text.h"
 
+#define MONTHLY_CAP_HOURS 672
+
 struct digitalocean_offer_scan {
     const struct strlist *regions;
     struct offer_list *offers;
@@ -44,6 +46,9 @@ static struct offer offer_of(const json_t *size, const char *slug)
         .spot = digitalocean_size_is_spot(slug),
         /* Nothing shows whether the team has the contract, so these are tried last. */
         .stock = text_ends_with(slug, "-contracted") ? STOCK_NO_QUOTA : STOCK_UNKNOWN,
+        .minimum_minutes = 1,
+        /* A GPU size's monthly price is that of a whole month, so it is no cap. */
+        .monthly_cap_hours = hardware.gpu.count ? 0 : MONTHLY_CAP_HOURS,
         .hardware = hardware,
     };
 }

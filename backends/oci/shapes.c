@@ -109,6 +109,7 @@ bool oci_describe_shape(const json_t *shape, const json_t *prices, bool spot, st
     *out = (struct offer){
         .instance_type = name,
         .spot = spot,
+        .minimum_minutes = text_starts_with(name, "BM.") ? 60 : 1,
         .hardware = { .arch = arch_of(shape, name, &gpu),
                       .gpu = gpu,
                       .disk_min_gib = MIN_DISK_GIB,

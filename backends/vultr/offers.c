@@ -8,6 +8,8 @@
 #include "base/text.h"
 
 #define INCREMENT_MINUTES 60
+#define MONTHLY_CAP_HOURS 672
+#define GPU_MONTHLY_CAP_HOURS 730
 /* A plan with less boots from block storage, which is ordered and billed separately. */
 #define MIN_DISK_GIB 10
 /* Vultr's figures for a card's memory are a little off the table's. */
@@ -87,6 +89,7 @@ static bool read_plan(const json_t *plan, const char *id, struct offer *out)
         .instance_type = text_intern(id),
         .minimum_minutes = INCREMENT_MINUTES,
         .increment_minutes = INCREMENT_MINUTES,
+        .monthly_cap_hours = gpu.count ? GPU_MONTHLY_CAP_HOURS : MONTHLY_CAP_HOURS,
         .hardware = {
             .cpus = json_count_at(plan, vultr_is_metal(id) ? "cpu_threads" : "vcpu_count"),
             .arch = gpu_is_grace(gpu.name) ? ARCH_ARM : ARCH_X86,

@@ -242,6 +242,7 @@ static void decode(struct kube_object *object, const json_t *json)
         .price = money_from_json(json_at(spec, "price")),
         .minimum_minutes = (int)json_int_at(spec, "minimumMinutes", 0),
         .increment_minutes = (int)json_int_at(spec, "incrementMinutes", 0),
+        .monthly_cap_hours = (int)json_int_at(spec, "monthlyCapHours", 0),
         .hardware = hardware_from_json(json_at(spec, "hardware")),
     };
     const json_t *restated =

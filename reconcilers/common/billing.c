@@ -185,6 +185,7 @@ static void add_untracked(struct billing_ctx *ctx, const struct account *account
         .end_wall_ms = end_wall_ms,
         .minimum_ms = machine->created_wall_ms ? offer.minimum_minutes * MINUTE_MS : 0,
     };
+    item.cap = (struct monthly_cap){ offer.monthly_cap_hours * HOUR_MS, item.start_wall_ms };
     add_unowned(ctx, item, &listed->scope);
 }
 

@@ -132,7 +132,8 @@ static int64_t paid_until_wall_ms(const struct fleet_ctx *ctx, const struct memb
     int64_t began_wall_ms = instance->status.launched_wall_ms ?: instance->object.created_wall_ms;
     /* A machine that outlasts its term by a moment is billed for a whole increment more. */
     int64_t lead_ms = min64(instance->offer.increment_minutes * MINUTE_MS, REMOVAL_LEAD_MS);
-    return minutes ? min64(began_wall_ms, clock_wall_ms()) + minutes * MINUTE_MS - lead_ms : 0;
+    /* A removal takes about a minute itself. */
+    return minutes > 1 ? min64(began_wall_ms, clock_wall_ms()) + minutes * MINUTE_MS - lead_ms : 0;
 }
 
 static bool is_due(struct fleet_ctx *ctx, const struct member *member)

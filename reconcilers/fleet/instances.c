@@ -44,6 +44,8 @@ static json_t *spec_of(const struct fleet_ctx *ctx, const struct instance_templa
         json_object_set_new(spec, "minimumMinutes", json_integer(offer->minimum_minutes));
     if (offer->increment_minutes)
         json_object_set_new(spec, "incrementMinutes", json_integer(offer->increment_minutes));
+    if (offer->monthly_cap_hours)
+        json_object_set_new(spec, "monthlyCapHours", json_integer(offer->monthly_cap_hours));
     const struct account *account = account_list_find(&ctx->accounts, params->backend->object.key);
     struct configuration_subject subject = configuration_subject_of(NULL, fleet, account, NULL);
     AUTO_FREE char *configuration = params->adopted_id

@@ -93,7 +93,8 @@ void launch_record_removal(struct instance_ctx *ctx)
     /* A group that did not fit frees only what it took, and must not go back for that. */
     if (placement && !placement->was_whole) {
         struct offer_request request = request_of(ctx);
-        unavailable_offers_add_wasted_term(ctx->ctl->unavailable, &request);
+        if (ctx->attempt->failure != FAILURE_NO_CAPACITY)
+            unavailable_offers_add_wasted_term(ctx->ctl->unavailable, &request);
         return;
     }
     /* In a cloud, anyone may take the freed capacity. A rejected launch never held any. */

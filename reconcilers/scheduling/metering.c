@@ -39,12 +39,13 @@ int64_t cost_over(int64_t price, int64_t duration_ms)
     return llround((double)price * (double)duration_ms / HOUR_MS);
 }
 
+/* `free_ms` is the part of the duration that costs nothing. */
 static void charge(struct usage_record *record, const struct usage_meter *meter, int month,
-                   int64_t duration_ms)
+                   int64_t duration_ms, int64_t free_ms)
 {
     if (duration_ms <= 0)
         return;
-    int64_t cost = meter->price == MONEY_NONE ? 0 : cost_over(meter->price, duration_ms);
+    int64_t cost = meter->price == MONEY_NONE ? 0 : cost_over(meter->price, duration_ms - free_ms);
     struct usage_amounts *amounts = usage_record_line(record, month, &meter->subject);
     amounts->cost += cost;
     amounts->billed_ms += duration_ms;
@@ -63,12 +64,20 @@ static int64_t round_up(const struct usage_meter *meter, int64_t from_wall_ms, i
     return from_wall_ms + (max64(wall_ms - from_wall_ms, 0) + step_ms - 1) / step_ms * step_ms;
 }
 
+/* When the cap is reached in that month. It may be after the month's end. */
+static int64_t capped_wall_ms(const struct usage_meter *meter, struct monthly_cap cap, int month)
+{
+    if (!cap.length_ms)
+        return INT64_MAX;
+    return round_up(meter, cap.start_wall_ms, month_start_wall_ms(month)) + cap.length_ms;
+}
+
 /*
  * Returns the instant up to which it has counted. An increment is owed in full when it begins, and
  * in that month.
  */
 static int64_t accrue(struct metering *metering, const struct usage_meter *meter,
-                      int64_t from_wall_ms, int64_t to_wall_ms)
+                      struct monthly_cap cap, int64_t from_wall_ms, int64_t to_wall_ms)
 {
     int oldest = month_of(metering->spend.at_wall_ms) - USAGE_KEPT_MONTHS;
     from_wall_ms = round_up(meter, from_wall_ms, month_start_wall_ms(oldest));
@@ -76,7 +85,9 @@ static int64_t accrue(struct metering *metering, const struct usage_meter *meter
         int month = month_of(from_wall_ms);
         int64_t until_wall_ms =
             round_up(meter, from_wall_ms, min64(to_wall_ms, month_start_wall_ms(month + 1)));
-        charge(&metering->record, meter, month, until_wall_ms - from_wall_ms);
+        int64_t free_wall_ms = max64(from_wall_ms, capped_wall_ms(meter, cap, month));
+        charge(&metering->record, meter, month, until_wall_ms - from_wall_ms,
+               max64(until_wall_ms - free_wall_ms, 0));
         from_wall_ms = until_wall_ms;
     }
     return from_wall_ms;
@@ -84,13 +95,15 @@ static int64_t accrue(struct metering *metering, const struct usage_meter *meter
 
 /* The same for something that was running when the record was written. */
 static int64_t accrue_since_write(struct metering *metering, const char *id,
-                                  const struct usage_meter *meter, int64_t to_wall_ms)
+                                  const struct usage_meter *meter, struct monthly_cap cap,
+                                  int64_t to_wall_ms)
 {
     AUTO_FREE int64_t *paid_wall_ms = map_remove(&metering->record.paused, id);
     if (paid_wall_ms)
-        return accrue(metering, meter, *paid_wall_ms, to_wall_ms);
+        return accrue(metering, meter, cap, *paid_wall_ms, to_wall_ms);
     /* `through` is ahead if the clock was set back while no controller ran. */
-    return accrue(metering, meter, min64(metering->record.through_wall_ms, to_wall_ms), to_wall_ms);
+    return accrue(metering, meter, cap, min64(metering->record.through_wall_ms, to_wall_ms),
+                  to_wall_ms);
 }
 
 static void add_increments(struct spend *spend, const struct usage_meter *meter,
@@ -105,7 +118,7 @@ static void add_increments(struct spend *spend, const struct usage_meter *meter,
 
 /* Records that something goes on billing, and is counted up to an instant that is not past. */
 static void keep(struct metering *metering, const char *id, const struct usage_meter *meter,
-                 int64_t counted_wall_ms, bool is_releasable)
+                 int64_t counted_wall_ms, const struct billed_item *item)
 {
     struct spend *spend = &metering->spend;
     map_put(&metering->record.running, id, (void *)meter);
@@ -120,9 +133,9 @@ static void keep(struct metering *metering, const char *id, const struct usage_m
     } else if (counted_wall_ms > spend->at_wall_ms + LONG_TERM_MS) {
         int64_t month_end_wall_ms = month_start_wall_ms(month_of(spend->at_wall_ms) + 1);
         spend->deferred += cost_over(meter->price, max64(month_end_wall_ms - counted_wall_ms, 0));
-    } else {
+    } else if (spend->at_wall_ms < capped_wall_ms(meter, item->cap, month_of(spend->at_wall_ms))) {
         spend->rate += meter->price;
-        spend->releasable_rate += is_releasable ? meter->price : 0;
+        spend->releasable_rate += item->is_releasable ? meter->price : 0;
         if (meter->increment_ms)
             add_increments(spend, meter, counted_wall_ms);
     }
@@ -167,13 +180,13 @@ static int64_t catch_up(struct metering *metering, const char *id, const struct 
     metering->has_changed |= item->evidence != EVIDENCE_OBJECT;
     AUTO_FREE int64_t *paused_wall_ms = map_remove(&metering->record.paused, id);
     if (paused_wall_ms)
-        return accrue(metering, meter, *paused_wall_ms, until_wall_ms);
+        return accrue(metering, meter, item->cap, *paused_wall_ms, until_wall_ms);
 
     int64_t start_wall_ms = min64(item->start_wall_ms, until_wall_ms);
-    int64_t counted_wall_ms = accrue(metering, meter, start_wall_ms, until_wall_ms);
+    int64_t counted_wall_ms = accrue(metering, meter, item->cap, start_wall_ms, until_wall_ms);
     int64_t paid_wall_ms = max64(start_wall_ms + item->minimum_ms, counted_wall_ms);
     /* The rest of a minimum term is owed already. */
-    charge(&metering->record, meter, month_of(until_wall_ms), paid_wall_ms - counted_wall_ms);
+    charge(&metering->record, meter, month_of(until_wall_ms), paid_wall_ms - counted_wall_ms, 0);
     return paid_wall_ms;
 }
 
@@ -195,8 +208,9 @@ void metering_add(struct metering *metering, const struct billed_item *item)
     const struct usage_meter *meter = meter_for(metering, item, stored);
     int64_t counted_wall_ms;
     if (stored) {
-        counted_wall_ms = accrue_since_write(
-            metering, id.text, stored->price == MONEY_NONE ? meter : stored, until_wall_ms);
+        counted_wall_ms =
+            accrue_since_write(metering, id.text, stored->price == MONEY_NONE ? meter : stored,
+                               item->cap, until_wall_ms);
         metering->has_changed |= meter != stored;
     } else {
         counted_wall_ms = catch_up(metering, id.text, item, meter, until_wall_ms);
@@ -206,7 +220,7 @@ void metering_add(struct metering *metering, const struct billed_item *item)
         *usage_number(&record->gone, id.text) = now_wall_ms;
         metering->has_changed = true;
     } else {
-        keep(metering, id.text, meter, counted_wall_ms, item->is_releasable);
+        keep(metering, id.text, meter, counted_wall_ms, item);
     }
 }
 
@@ -225,14 +239,15 @@ void metering_end(struct metering *metering,
 {
     struct usage_record *record = &metering->record;
     int64_t now_wall_ms = metering->spend.at_wall_ms;
+    const struct billed_item unseen = { 0 }; /* the record holds only its meter */
     MAP_EACH(entry, &metering->was_running) {
         int64_t counted_wall_ms =
-            accrue_since_write(metering, entry->key, entry->value, now_wall_ms);
+            accrue_since_write(metering, entry->key, entry->value, unseen.cap, now_wall_ms);
         if (is_absent && is_absent(entry->value, context)) {
             *usage_number(&record->paused, entry->key) = counted_wall_ms;
             metering->has_changed = true;
         } else {
-            keep(metering, entry->key, entry->value, counted_wall_ms, false);
+            keep(metering, entry->key, entry->value, counted_wall_ms, &unseen);
         }
     }
     int month = month_of(now_wall_ms);
@@ -314,9 +329,10 @@ struct billed_item billed_instance(const struct instance *instance, const struct
         .start_wall_ms = is_duplicate && created_wall_ms ? created_wall_ms
                                                          : start_of(instance, created_wall_ms),
         .end_wall_ms = instance->status.failure == FAILURE_GONE && !is_duplicate ? now_wall_ms : 0,
-        .minimum_ms = offer->minimum_minutes * MINUTE_MS,
+        .minimum_ms = instance->status.failure == FAILURE_NO_CAPACITY ? 0 : offer->minimum_minutes * MINUTE_MS,
         .is_releasable = fleet != NULL,
     };
+    item.cap = (struct monthly_cap){ offer->monthly_cap_hours * HOUR_MS, item.start_wall_ms };
     if (instance->status.queued && !is_duplicate)
         item.evidence = created_wall_ms ? EVIDENCE_PASSING : EVIDENCE_DOUBTFUL;
     billed_to_fleet(&item, fleet);

@@ -22,6 +22,12 @@ enum evidence {
     EVIDENCE_DOUBTFUL /* like LISTED, but it counts only if it was running already */
 };
 
+/* In each calendar month, a machine is free once it has been billed for `length_ms`. */
+struct monthly_cap {
+    int64_t length_ms;     /* 0 for no cap */
+    int64_t start_wall_ms; /* of the machine */
+};
+
 /* One machine, disk or loan. Everything is borrowed. */
 struct billed_item {
     const char *name, *provider_id; /* together they identify it */
@@ -30,7 +36,8 @@ struct billed_item {
     int64_t start_wall_ms;
     int64_t end_wall_ms; /* when it was confirmed gone, or 0 */
     int64_t minimum_ms;  /* billed however soon it ends */
-    bool is_releasable;  /* a Budget's Release would end it */
+    struct monthly_cap cap;
+    bool is_releasable; /* a Budget's Release would end it */
 };
 
 /* A namespace's spending in the present month. */

@@ -41,6 +41,14 @@ def test_the_record_counts_whole_hours(life):
     assert life.stage.recorded() == (pytest.approx(3 * price), 0)
 
 
+def test_the_record_stops_at_the_monthly_cap(life):
+    price = price_of(life)
+    life.stage.send("stop", seconds=735 * 3600)
+    life.stage.send("pass", seconds=60)
+    life.end()
+    assert life.stage.recorded() == (pytest.approx(730 * price), 0)
+
+
 def test_a_release_ends_the_machine_before_an_hour_that_the_budget_cannot_pay(life):
     life.stage.apply("budgets", "all",
                      spec={"monthlyLimit": 1.9 * price_of(life), "whenSpent": "Release"})
@@ -59,6 +67,9 @@ def test_a_group_that_is_half_in_stock_is_not_paid_for_again_each_round(stage):
         strangers = cloud.machines_made
         life.apply()
         assert not stage.reaches("fleets", "train", "Ready", seconds=20 * 60)
+        assert cloud.machines_made == strangers + 1
+        stage.send("stop", seconds=1)
+        assert not stage.reaches("fleets", "train", "Ready", seconds=5 * 60)
         assert cloud.machines_made == strangers + 1
         cloud.set_stock(2, region=WEST)
         assert stage.reaches("fleets", "train", "Ready", seconds=15 * 60)

@@ -32,6 +32,7 @@ def test_a_region_may_have_its_own_price_and_every_machine_costs_an_hour(drive):
     assert [drive.offer(CPU, region)["price"] for region in (EAST, BRAZIL)] == [0.055, 0.082]
     assert {(each["minimum_minutes"], each["increment_minutes"])
             for each in drive.offers()} == {(60, 60)}
+    assert [drive.offer(plan)["monthly_cap_hours"] for plan in (CPU, H100)] == [672, 730]
 
 
 def test_stock_is_known_for_vms_in_the_regions_that_answer(drive, cloud):

@@ -120,12 +120,13 @@ static json_t *price_to_json(int64_t price)
 static json_t *offer_to_json(const struct offer *offer)
 {
     return json_pack(
-        "{s:i, s:s, s:s, s:s?, s:s?, s:s?, s:o, s:b, s:b, s:s, s:i, s:i, s:i, s:b, s:o}",
+        "{s:i, s:s, s:s, s:s?, s:s?, s:s?, s:o, s:b, s:b, s:s, s:i, s:i, s:i, s:i, s:b, s:o}",
         "position", (int)(offer - offers.items), "region", offer->region, "instance_type",
         offer->instance_type, "zones", offer->zones, "fabrics", offer->fabrics, "detail",
         offer->detail, "price", price_to_json(offer->price), "spot", offer->spot, "flex_start",
         offer->flex_start, "stock", stocks[offer->stock], "minimum_minutes", offer->minimum_minutes,
-        "increment_minutes", offer->increment_minutes, "disk_max_gib", offer->hardware.disk_max_gib,
+        "increment_minutes", offer->increment_minutes, "monthly_cap_hours",
+        offer->monthly_cap_hours, "disk_max_gib", offer->hardware.disk_max_gib,
         "needs_own_gpu_driver", offer->needs_own_gpu_driver, "hardware",
         hardware_to_json(&offer->hardware));
 }

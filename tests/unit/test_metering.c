@@ -62,6 +62,22 @@ static struct billed_item hourly_machine_from(int64_t start_wall_ms)
     return item;
 }
 
+static void hours_beyond_the_monthly_cap_are_free(void **state)
+{
+    (void)state;
+    AUTO(usage) struct usage *current = NULL;
+    int64_t march = month_start_wall_ms(FEBRUARY + 1), april = month_start_wall_ms(FEBRUARY + 2);
+    struct billed_item item = hourly_machine_from(march - 10 * MINUTE_MS);
+    item.cap = (struct monthly_cap){ 672 * HOUR_MS, item.start_wall_ms };
+    assert_int_equal(meter(&current, march + 600 * HOUR_MS, &item).rate, DOLLAR);
+    for (int hours = 700; hours < 744; hours += 20) {
+        struct spend spend = meter(&current, march + hours * HOUR_MS, &item);
+        assert_int_equal(spend.spent, 672 * DOLLAR);
+        assert_int_equal(spend_projected(&spend), 672 * DOLLAR);
+    }
+    assert_int_equal(meter(&current, april + 2 * HOUR_MS, &item).spent, 2 * DOLLAR);
+}
+
 static void an_increment_is_owed_when_it_begins_however_often_the_record_is_written(void **state)
 {
     (void)state;
@@ -211,6 +227,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_minimum_term_is_owed_at_once_and_only_once),
+        cmocka_unit_test(hours_beyond_the_monthly_cap_are_free),
         cmocka_unit_test(an_increment_is_owed_when_it_begins_however_often_the_record_is_written),
         cmocka_unit_test(an_increment_counts_in_the_month_in_which_it_begins),
         cmocka_unit_test(a_step_of_the_clock_begins_no_increment),

@@ -35,6 +35,7 @@ static void encode_samples(struct buf *record)
                                    .stock = STOCK_NONE,
                                    .minimum_minutes = 60,
                                    .increment_minutes = 10,
+                                   .monthly_cap_hours = 672,
                                    .hardware = sample_hardware() };
     *PUSH(&list) = (struct offer){
         .region = "r2", .instance_type = "small", .price = MONEY_NONE, .flex_start = true

@@ -83,6 +83,7 @@ struct offer {
     enum stock stock;
     int minimum_minutes;   /* billed even if the machine is deleted sooner */
     int increment_minutes; /* its time is rounded up to a multiple of this, unless that is 0 */
+    int monthly_cap_hours; /* further hours in a calendar month are free, unless this is 0 */
     struct hardware hardware;
 };
 

@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 
-#define RECORD_VERSION 3
+#define RECORD_VERSION 4
 
 /* After the first error `broken` stays set and every read gives zero, so one check is enough. */
 struct record_reader {
@@ -116,6 +116,7 @@ static void put_offer(struct buf *out, const struct offer *offer)
     put_number(out, offer->stock);
     put_number(out, offer->minimum_minutes);
     put_number(out, offer->increment_minutes);
+    put_number(out, offer->monthly_cap_hours);
     put_hardware(out, &offer->hardware);
 }
 
@@ -136,6 +137,7 @@ static void get_offer(struct record_reader *in, struct offer *offer)
     offer->stock = (enum stock)get_number(in, 0, STOCK_NO_QUOTA);
     offer->minimum_minutes = get_int(in);
     offer->increment_minutes = get_int(in);
+    offer->monthly_cap_hours = get_int(in);
     get_hardware(in, &offer->hardware);
 }
 
