@@ -122,7 +122,7 @@ void offer_view_notes(const struct offer *offer, struct strlist *out)
     if (offer->minimum_minutes > 0 && offer->price != MONEY_NONE)
         strlist_addf(out, "minimum %s (%s)",
                      duration_format(offer->minimum_minutes * MINUTE_MS).text,
-                     money_format(offer->price * offer->minimum_minutes / 60).text);
+                     money_format_short(offer->price * offer->minimum_minutes / 60).text);
     if (offer->stock >= STOCK_NONE)
         strlist_add(out, offer->stock == STOCK_NONE ? "out of stock" : "no quota");
 }

@@ -121,7 +121,7 @@ static void add_row(struct table *table, const struct match *match)
         strlist_add(&notes, fabric_name(hardware->fabric));
     AUTO_FREE char *notes_text = notes.len ? strlist_join(&notes, ", ") : NULL;
     table_row(table, match->backend, offer->region, offer->instance_type, cpus, memory,
-              offer_view_gpu(&hardware->gpu).text, money_format(offer->price).text,
+              offer_view_gpu(&hardware->gpu).text, money_format_short(offer->price).text,
               text_or(notes_text, ""), offer->zones, NULL);
 }
 

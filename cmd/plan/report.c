@@ -124,7 +124,7 @@ static void add_row(struct table *table, const struct fleet_plan *fleet_plan,
     table_cell(table, "%s %s", machine->backend, text_or(offer->zones, offer->region));
     table_cell(table, "%s", offer->instance_type);
     table_cell(table, "%s", offer_view_gpu(&offer->hardware.gpu).text);
-    table_cell(table, "%s", money_format(offer->price).text);
+    table_cell(table, "%s", money_format_short(offer->price).text);
 
     AUTO_CLEAR(strlist) struct strlist remarks = { 0 };
     if (change->why)
@@ -150,11 +150,11 @@ static void add_volume_row(struct table *table, const struct destroyed_volume *d
 static void write_cost(int64_t before, int64_t after, struct buf *out)
 {
     if (before == after)
-        buf_printf(out, "%s an hour, unchanged", money_format(after).text);
+        buf_printf(out, "%s an hour, unchanged", money_format_short(after).text);
     else
-        buf_printf(out, "%s -> %s an hour (%c%s)", money_format(before).text,
-                   money_format(after).text, after > before ? '+' : '-',
-                   money_format(llabs(after - before)).text);
+        buf_printf(out, "%s -> %s an hour (%c%s)", money_format_short(before).text,
+                   money_format_short(after).text, after > before ? '+' : '-',
+                   money_format_short(llabs(after - before)).text);
 }
 
 static void write_fleet_plan(const struct fleet_plan *fleet_plan, bool colour, struct buf *out)
@@ -216,5 +216,5 @@ void plan_preview_write(const struct plan_preview *preview, bool colour, struct 
     buf_puts(out, ".\n");
     if (summary.minimum)
         buf_printf(out, "Minimum terms: %s is charged however soon the new machines end.\n",
-                   money_format(summary.minimum).text);
+                   money_format_short(summary.minimum).text);
 }

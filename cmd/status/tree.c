@@ -45,7 +45,7 @@ static int count_at(const json_t *node, const char *key)
 
 static struct money_text money_at(const json_t *node, const char *key)
 {
-    return money_format(money_from_json(json_at(node, key)));
+    return money_format_short(money_from_json(json_at(node, key)));
 }
 
 static void paint(struct drawing *drawing, const char *code)

@@ -56,3 +56,11 @@ struct money_text money_format(int64_t micros)
         *--end = '\0';
     return out;
 }
+
+struct money_text money_format_short(int64_t micros)
+{
+    int64_t unit = MICROS_PER_DOLLAR / 100;
+    while (unit > 1 && micros < 100 * unit)
+        unit /= 10;
+    return money_format((micros + unit / 2) / unit * unit);
+}

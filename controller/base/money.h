@@ -26,3 +26,5 @@ int64_t money_round_to_cents(int64_t micros);
 json_t *money_to_json(int64_t micros);
 /* "$3.39", "$0.00893" or "unknown". */
 struct money_text money_format(int64_t micros);
+/* The same for a table, rounded to cents or else to three digits: "$3.39", "$0.351". */
+struct money_text money_format_short(int64_t micros);

@@ -106,6 +106,11 @@ static void formats_for_people(void **state)
     assert_string_equal(money_format(24000000).text, "$24.00");
     assert_string_equal(money_format(8930).text, "$0.00893");
     assert_string_equal(money_format(MONEY_NONE).text, "unknown");
+    assert_string_equal(money_format_short(3396389).text, "$3.40");
+    assert_string_equal(money_format_short(351389).text, "$0.351");
+    assert_string_equal(money_format_short(999600).text, "$1.00");
+    assert_string_equal(money_format_short(8930).text, "$0.00893");
+    assert_string_equal(money_format_short(MONEY_NONE).text, "unknown");
 }
 
 static void reads_back_what_it_wrote(void **state)
