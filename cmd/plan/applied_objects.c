@@ -61,6 +61,14 @@ static void read_runs(struct kube_client *client, const char *namespace,
         warn_user("the plan leaves out the Runs of %s: %s", namespace, why.text);
 }
 
+/* They are in the controller's namespace, which is not known here. */
+static void read_retain_records(struct kube_client *client, struct applied_objects *applied)
+{
+    struct kube_selector selector = { &kube_config_maps, .labels = LABEL_RETAIN };
+    struct err ignored; /* the plan warns where it matters */
+    IGNORE_FAILURE(kube_list_all(client, selector, &applied->retain_records, &ignored));
+}
+
 static void put(struct kube_object_list *list, struct kube_object *object)
 {
     EACH(slot, list) {
@@ -157,6 +165,7 @@ int applied_objects_read(struct kube_client *client, const struct manifest_list 
         read_spend(client, *namespace, out);
         read_runs(client, *namespace, out);
     }
+    read_retain_records(client, out);
 
     size_t invalid = 0;
     EACH(manifest, manifests) {
@@ -195,4 +204,5 @@ void applied_objects_clear(struct applied_objects *applied)
     map_clear_with(&applied->spends, free);
     map_clear(&applied->named_fleets);
     json_decref(applied->envs);
+    json_decref(applied->retain_records);
 }

@@ -13,7 +13,8 @@ struct applied_objects {
     struct kube_object_list all_runs; /* the stored ones too */
     struct map named_fleets;          /* the keys of those that have a manifest */
     json_t *envs;                     /* by Fleet key, where the Secrets can be read */
-    struct map spends; /* by namespace: struct spend, or NULL if its record cannot be read */
+    struct map spends;      /* by namespace: struct spend, or NULL if its record cannot be read */
+    json_t *retain_records; /* the ConfigMaps of retain_record.h; NULL if they cannot be read */
     int64_t read_wall_ms;
 };
 

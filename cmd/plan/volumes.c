@@ -23,6 +23,15 @@ static bool has_name(const struct fleet_plan *fleet_plan, const struct volume_te
     return false;
 }
 
+static bool has_retain_record(const struct plan_preview *preview, const struct cloud_resource *disk)
+{
+    JSON_EACH(record, preview->applied->retain_records)
+        if (text_equal(json_string_at(record, "data.diskName"), disk->name) &&
+            text_equal(json_string_at(record, "data.providerID"), disk->id))
+            return true;
+    return false;
+}
+
 static void adopt_disks(const struct plan_preview *preview, struct fleet_plan *fleet_plan,
                         const struct account *account)
 {
@@ -37,12 +46,19 @@ static void adopt_disks(const struct plan_preview *preview, struct fleet_plan *f
                                  inventory_named(account->inventory, marks.machine_name).len > 0 };
         struct volume_template params =
             volume_template_of_disk(fleet_plan->fleet, account->backend->object.name, &disk);
+        if (has_retain_record(preview, resource))
+            volume_template_set_user_retain(&params);
         volume_template_restore_retain(&params,
                                        map_get(&account->backend->retained, resource->name));
         params.is_owned = params.policy != RECLAIM_RETAIN;
         params.is_second = has_name(fleet_plan, &params);
         json_auto_t *manifest = volume_manifest(&params);
         struct volume_object *volume = kube_object_decode(&volume_kind, manifest);
+        if (!preview->applied->retain_records && params.policy != RECLAIM_RETAIN)
+            strlist_addf(&fleet_plan->warnings,
+                         "Volume %s may be retained after all: a Retain on its disk's last Volume "
+                         "is in a ConfigMap, and those of all namespaces cannot be listed",
+                         volume->object.name);
         if (resource->price)
             volume->status.price = resource->price;
         *PUSH(&fleet_plan->volumes) = &volume->object;

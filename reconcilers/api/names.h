@@ -9,6 +9,7 @@
 #define LABEL_RUN API_GROUP "/run"         /* on the Fleet that a Run owns, and on its Instances */
 #define LABEL_CURRENT API_GROUP "/current" /* on the Usage that is still written */
 #define LABEL_MONTH API_GROUP "/month"     /* on the others */
+#define LABEL_RETAIN API_GROUP "/retain"   /* on a ConfigMap that records a Volume's Retain */
 #define LABEL_MESH API_GROUP "/mesh"       /* on a ConfigMap: the Cluster whose mesh it is about */
 #define ANNOTATION_PAUSED API_GROUP "/paused"
 #define ANNOTATION_SPEC_DIGEST API_GROUP "/shape"

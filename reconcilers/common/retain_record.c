@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "kube/api.h"
+#include "reconcilers/api/names.h"
 
 /* Two disks may have the same name, and an id may hold any character. */
 static char *name_of(const struct cloud_resource *disk)
@@ -22,9 +23,9 @@ int retain_record_create(struct controller *ctl, const struct cloud_resource *di
     AUTO_FREE char *name = name_of(disk);
     struct kube_ref ref = ref_of(ctl, name);
     json_auto_t *config_map =
-        json_pack("{s:s, s:s, s:{s:s, s:s}, s:{s:s, s:s}}", "apiVersion", "v1", "kind", "ConfigMap",
-                  "metadata", "namespace", ref.namespace, "name", name, "data", "diskName",
-                  disk->name, "providerID", disk->id);
+        json_pack("{s:s, s:s, s:{s:s, s:s, s:{s:s}}, s:{s:s, s:s}}", "apiVersion", "v1", "kind",
+                  "ConfigMap", "metadata", "namespace", ref.namespace, "name", name, "labels",
+                  LABEL_RETAIN, "true", "data", "diskName", disk->name, "providerID", disk->id);
     if (kube_create(ctl->options.client, ref, config_map, NULL, err) < 0 &&
         err->kind != ERR_CONFLICT)
         return err_wrap(err, "create ConfigMap %s/%s", ref.namespace, name);

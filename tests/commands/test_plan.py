@@ -362,3 +362,16 @@ def test_every_volume_that_would_be_destroyed_is_named(plan, prove, kube, cloud)
     eventually(lambda: not kube.find("Volume", "train-1-data"))
     kube.delete("Volume", "train-0-data")
     assert "Volume train-0-data was deleted, and its data will be lost" in plan(scratch).stdout
+
+
+def test_a_retain_that_was_set_on_a_lost_volume_is_seen(plan, foresee, world, controller, cloud):
+    volumes = [{"name": "tmp", "size": "50GB", "mountPath": "/scratch", "reclaimPolicy": "Delete"}]
+    world.running(2, volumes=volumes)
+    world.kube.patch("Volume", "train-0-tmp", {"spec": {"reclaimPolicy": "Retain"}})
+    eventually(lambda: world.status("train-0-tmp", "Volume")["retainRecorded"])
+    controller.kill()
+    for name in "train-0-tmp", "train-1-tmp":
+        world.force_finalizers("Volume", name)
+        world.kube.delete("Volume", name)
+    [planned] = foresee(fleet(nodes=0, volumes=volumes))["fleets"]
+    assert [each["name"] for each in planned["destroyVolumes"]] == ["train-1-tmp"]
