@@ -90,6 +90,7 @@ spec:
                     StopLaunches starts no machine once monthlyLimit is spent. Release also drains
                     and deletes the machines in time to stay within it, even protected ones and
                     those of paused Fleets. Volumes stay, unless their reclaimPolicy is Delete.
+                    Retained and orphaned machines stay too, and can exceed the limit.
                   type: string
                   enum: [StopLaunches, Release]
                   default: StopLaunches
