@@ -310,6 +310,7 @@ struct billed_item billed_instance(const struct instance *instance, const struct
     const char *recorded_id = instance_machine_id(instance);
     const char *id = machine ? machine->id : recorded_id;
     bool is_duplicate = recorded_id && !text_equal(id, recorded_id);
+    bool was_supplied = is_duplicate || instance->status.failure != FAILURE_NO_CAPACITY;
     int64_t created_wall_ms = machine ? machine->created_wall_ms : 0;
     struct billed_item item = {
         .name = instance->machine_name,
@@ -329,7 +330,7 @@ struct billed_item billed_instance(const struct instance *instance, const struct
         .start_wall_ms = is_duplicate && created_wall_ms ? created_wall_ms
                                                          : start_of(instance, created_wall_ms),
         .end_wall_ms = instance->status.failure == FAILURE_GONE && !is_duplicate ? now_wall_ms : 0,
-        .minimum_ms = instance->status.failure == FAILURE_NO_CAPACITY ? 0 : offer->minimum_minutes * MINUTE_MS,
+        .minimum_ms = was_supplied ? offer->minimum_minutes * MINUTE_MS : 0,
         .is_releasable = fleet != NULL,
     };
     item.cap = (struct monthly_cap){ offer->monthly_cap_hours * HOUR_MS, item.start_wall_ms };

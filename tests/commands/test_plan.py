@@ -92,10 +92,11 @@ def test_it_changes_nothing(plan, kube, cloud):
     assert month.startswith("This month: +$") and month.endswith("with the $0.00 spent so far.")
     assert [" ".join(line.split()) for line in lines] == [
         f"Fleet {kube.namespace}/train: 0 -> 2 machines, $0.00 -> $6.78 an hour (+$6.78)",
-        "+ start train-0 do nyc2 gpu-h100x1-80gb 1 x H100 80GB $3.39",
-        "+ start train-1 do nyc2 gpu-h100x1-80gb 1 x H100 80GB $3.39",
+        "+ start train-0 do nyc2 gpu-h100x1-80gb 1 x H100 80GB $3.39 minimum 1m ($0.0565)",
+        "+ start train-1 do nyc2 gpu-h100x1-80gb 1 x H100 80GB $3.39 minimum 1m ($0.0565)",
         "",
-        "Plan: 2 to start, 0 to destroy; $0.00 -> $6.78 an hour (+$6.78)."]
+        "Plan: 2 to start, 0 to destroy; $0.00 -> $6.78 an hour (+$6.78).",
+        "Minimum terms: $0.113 is charged however soon the new machines end."]
     assert [kube.list(kind) for kind in ("Fleet", "Backend", "Secret")] == [[], [], []]
     assert {call.method for call in cloud.calls} == {"GET"}
 
@@ -364,7 +365,8 @@ def test_every_volume_that_would_be_destroyed_is_named(plan, prove, kube, cloud)
     assert "Volume train-0-data was deleted, and its data will be lost" in plan(scratch).stdout
 
 
-def test_a_retain_that_was_set_on_a_lost_volume_is_seen(plan, foresee, world, controller, cloud):
+def test_a_retain_that_was_set_on_a_lost_volume_is_seen(
+        plan, foresee, world, controller, cloud, viewer):
     volumes = [{"name": "tmp", "size": "50GB", "mountPath": "/scratch", "reclaimPolicy": "Delete"}]
     world.running(2, volumes=volumes)
     world.kube.patch("Volume", "train-0-tmp", {"spec": {"reclaimPolicy": "Retain"}})
@@ -375,3 +377,5 @@ def test_a_retain_that_was_set_on_a_lost_volume_is_seen(plan, foresee, world, co
         world.kube.delete("Volume", name)
     [planned] = foresee(fleet(nodes=0, volumes=volumes))["fleets"]
     assert [each["name"] for each in planned["destroyVolumes"]] == ["train-1-tmp"]
+    blind = plan(*account(cloud), fleet(nodes=0, volumes=volumes), flags=["--kubeconfig", viewer])
+    assert "Volume train-0-tmp may be retained after all" in blind.stdout
