@@ -779,6 +779,9 @@ spec:
                         description: When the offer may be tried again.
                         type: string
                         format: date-time
+                      rejection:
+                        description: Why the rest of the group failed, unless it lacked capacity.
+                        type: string
                 meshPort:
                   description: The UDP port that is opened for its Cluster's mesh.
                   type: integer

@@ -30,6 +30,7 @@ struct unavailable_offer {
 struct offer_pause {
     int64_t length_ms, until_mono_ms;
     int64_t until_wall_ms; /* only for the stored form */
+    struct err rejection;  /* of the rest of the group; no error if that only lacked capacity */
 };
 
 struct requester {
@@ -247,6 +248,19 @@ void unavailable_offers_add_wasted_term(struct unavailable_offers *unavailable,
     pause->length_ms = max64(min64(2 * pause->length_ms, MAX_PAUSE_MS),
                              request->offer->minimum_minutes * MINUTE_MS);
     end_pause_in(pause, pause->length_ms);
+    const struct rejection *rejection =
+        rejections_covering(rejections_of(unavailable, request), request, 0);
+    pause->rejection = rejection ? rejection->why : (struct err){ 0 };
+}
+
+static json_t *encode_pause(const char *digest, const struct offer_pause *pause)
+{
+    json_t *item = json_pack("{s:s, s:i, s:s}", "offer", digest, "minutes",
+                             (int)(pause->length_ms / MINUTE_MS), "until",
+                             timestamp_format(pause->until_wall_ms).text);
+    if (pause->rejection.kind)
+        json_set_text(item, "rejection", pause->rejection.text);
+    return item;
 }
 
 json_t *unavailable_offers_encode_pauses(struct unavailable_offers *unavailable,
@@ -255,14 +269,9 @@ json_t *unavailable_offers_encode_pauses(struct unavailable_offers *unavailable,
     AUTO_FREE char *prefix = pause_prefix(requester->key, requester->generation);
     json_auto_t *list = json_array();
     LOCK(&unavailable->mutex);
-    MAP_EACH(entry, &unavailable->pauses) {
-        const struct offer_pause *pause = entry->value;
+    MAP_EACH(entry, &unavailable->pauses)
         if (text_starts_with(entry->key, prefix))
-            json_array_append_new(list,
-                                  json_pack("{s:s, s:i, s:s}", "offer", entry->key + strlen(prefix),
-                                            "minutes", (int)(pause->length_ms / MINUTE_MS), "until",
-                                            timestamp_format(pause->until_wall_ms).text));
-    }
+            json_array_append_new(list, encode_pause(entry->key + strlen(prefix), entry->value));
     return json_array_size(list) ? TAKE(list) : NULL;
 }
 
@@ -278,8 +287,12 @@ void unavailable_offers_restore_pauses(struct unavailable_offers *unavailable,
         int64_t left_ms = timestamp_or_zero(json_string_at(item, "until")) - clock_wall_ms();
         pause->length_ms = max64(pause->length_ms, minutes * MINUTE_MS);
         /* An Instance may have begun a new pause already, and the clock may have been set back. */
-        if (pause->until_mono_ms <= clock_mono_ms())
-            end_pause_in(pause, min64(left_ms, pause->length_ms));
+        if (clock_mono_ms() < pause->until_mono_ms)
+            continue;
+        end_pause_in(pause, min64(left_ms, pause->length_ms));
+        const char *rejection = json_string_at(item, "rejection");
+        if (rejection)
+            err_format(&pause->rejection, ERR_INVALID, "%s", rejection);
     }
 }
 
@@ -292,6 +305,12 @@ static bool is_paused(const struct unavailable_offers *unavailable,
     const struct offer_pause *pause = map_get(&unavailable->pauses, key);
     if (!pause || clock_mono_ms() >= pause->until_mono_ms)
         return false;
+    if (pause->rejection.kind) {
+        err_format(why, pause->rejection.kind,
+                   "part of the group was billed its minimum term, so the next try waits %s: %s",
+                   duration_format(pause->length_ms).text, pause->rejection.text);
+        return true;
+    }
     err_format(why, ERR_NO_CAPACITY,
                "%s in %s on Backend %s gave only part of the group, whose minimum term is billed, "
                "so it is not tried for %s",

@@ -35,7 +35,8 @@ void unavailable_offers_add_preemption(struct unavailable_offers *unavailable,
                                        const struct offer_request *request);
 /*
  * For a machine of a group that was given up. If the offer has a minimum term, it counts as out of
- * stock for this requester for that long, and for twice as long each time, up to a day.
+ * stock, or as rejected if it was, for this requester for that long, and for twice as long each
+ * time, up to a day.
  */
 void unavailable_offers_add_wasted_term(struct unavailable_offers *unavailable,
                                         const struct offer_request *request);

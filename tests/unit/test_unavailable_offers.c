@@ -159,13 +159,15 @@ static void a_wasted_minimum_term_outlasts_rounds_and_doubles(void **state)
     unavailable_offers_free(unavailable);
 }
 
-static void a_restart_keeps_a_pause_and_its_length(void **state)
+static void a_restart_keeps_a_pause_with_its_length_and_cause(void **state)
 {
     (void)state;
     struct unavailable_offers *unavailable = unavailable_offers_new();
     struct offer offer;
     struct offer_request request = request_of(0, &offer);
     offer.minimum_minutes = 60;
+    struct err why = { ERR_INVALID, .text = "no credit" };
+    unavailable_offers_add(unavailable, &request, &why);
     for (int hours = 1; hours <= 4; hours *= 2) {
         unavailable_offers_add_wasted_term(unavailable, &request);
         json_auto_t *stored = unavailable_offers_encode_pauses(unavailable, &fleet);
@@ -173,7 +175,8 @@ static void a_restart_keeps_a_pause_and_its_length(void **state)
         clock_sleep_ms(hours * HOUR_MS - MINUTE_MS);
         unavailable = unavailable_offers_new();
         unavailable_offers_restore_pauses(unavailable, fleet.key, fleet.generation, stored);
-        assert_true(unavailable_offers_time_mono_ms(unavailable, &request, 0));
+        assert_int_equal(unavailable_offers_check(unavailable, &request, 0, &why), -1);
+        assert_int_equal(why.kind, hours == 1 ? ERR_INVALID : ERR_NO_CAPACITY);
         clock_sleep_ms(MINUTE_MS);
         assert_false(unavailable_offers_time_mono_ms(unavailable, &request, 0));
     }
@@ -188,7 +191,7 @@ int main(void)
         cmocka_unit_test(a_rejection_binds_neither_another_fleet_nor_an_edited_one),
         cmocka_unit_test(a_full_cluster_binds_one_fleet_until_any_pod_ends),
         cmocka_unit_test(a_wasted_minimum_term_outlasts_rounds_and_doubles),
-        cmocka_unit_test(a_restart_keeps_a_pause_and_its_length),
+        cmocka_unit_test(a_restart_keeps_a_pause_with_its_length_and_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
