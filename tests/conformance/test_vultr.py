@@ -58,6 +58,18 @@ def test_a_release_ends_the_machine_before_an_hour_that_the_budget_cannot_pay(li
     assert not life.machines()
 
 
+def test_a_release_takes_a_retained_machine_only_once_it_is_adopted_again(life):
+    life.spec["deletionPolicy"] = "Retain"
+    life.apply()
+    life.stage.remove("fleets", "train")
+    life.stage.apply("budgets", "all", spec={"monthlyLimit": 1, "whenSpent": "Release"})
+    life.stage.send("pass", seconds=120)
+    assert life.machines()
+    life.apply()
+    life.stage.send("pass", seconds=120)
+    assert not life.machines()
+
+
 def test_a_group_that_is_half_in_stock_is_not_paid_for_again_each_round(stage):
     stage.begin(trace=True)
     with Vultr(clock=stage.clock) as cloud:
