@@ -269,7 +269,7 @@ static bool is_wait_over(const struct run_facts *f, const struct run_status *sta
 {
     const struct run *run = f->run;
     int64_t waited_ms = time_in_stage_ms(f, status);
-    /* While its Backend is down the machine cannot be released either, so waiting costs nothing. */
+    /* The machine is destroyed next, so its command must first have been asked to stop. */
     if (run->owns_fleet && (run->suspend || run->object.deleted_wall_ms) &&
         rank->presence == PRESENCE_ALIVE)
         waited_ms = min64(waited_ms, rank->tried_ms);

@@ -108,13 +108,24 @@ static void publish(struct machine_ctx *ctx)
         queue_reconcile_by(ctl, KIND_ID_RUN, RUNS_BY_FLEET, ctx->instance->fleet_key, 0);
 }
 
+/* A machine that a working Backend omits could be released, so that wait is limited. */
+static bool awaits_listing(const struct machine_ctx *ctx)
+{
+    const struct instance *instance = ctx->instance;
+    int64_t failing_ms = ctx->view.error ? clock_mono_ms() - ctx->view.failing_since_mono_ms : 0;
+    return !ctx->account.is_reachable ||
+           (failing_ms < ANSWER_TIMEOUT_MS &&
+            !inventory_find(ctx->account.inventory, instance->machine_name,
+                            instance_machine_id(instance)));
+}
+
 static MUST_CHECK int connect_link(struct machine_ctx *ctx, struct err *err)
 {
     const struct instance *instance = ctx->instance;
     const struct machine *machine = machine_to_log_in_to(&ctx->account, instance);
     if (ctx->view.lacks_address)
         ctx->view.address_since_mono_ms = clock_mono_ms();
-    ctx->view.lacks_address = !machine && !ctx->account.is_reachable;
+    ctx->view.lacks_address = !machine && awaits_listing(ctx);
     if (!machine)
         return err_set(err, ERR_RETRY, "Backend %s does not list the machine as running",
                        kube_key_name(instance->backend_key));

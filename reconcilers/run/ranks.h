@@ -25,7 +25,7 @@ struct rank_facts {
     const char *unfit;  /* why it cannot be installed, or NULL */
     const char *error;  /* why the machine cannot be asked, or NULL */
     int64_t failing_ms; /* and for how long */
-    int64_t tried_ms;   /* since an outage of its Backend last left it without an address */
+    int64_t tried_ms;   /* since it last lacked an address */
 };
 
 struct rank_list {

@@ -15,7 +15,7 @@ struct machine_view {
     bool is_log_kept;           /* of the rank in the report */
     char *error;                /* why the last call failed, or NULL */
     int64_t failing_since_mono_ms;
-    bool lacks_address;             /* it cannot even be tried, because its Backend is down */
+    bool lacks_address;             /* it cannot even be tried, until its Backend lists it */
     int64_t address_since_mono_ms;  /* when that last ended; or 0 */
     int64_t stop_sent_mono_ms;      /* when its running command was first asked to stop; or 0 */
     int64_t stopping_since_mono_ms; /* when a report first showed its command being stopped; or 0 */

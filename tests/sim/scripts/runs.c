@@ -340,3 +340,15 @@ SCRIPT(a_run_that_is_suspended_while_its_cloud_is_down_still_gets_time_to_save)
     script_run(OWNING_RUN, "suspend: true");
     expect_time_to_save(host);
 }
+
+SCRIPT(a_run_that_is_deleted_while_a_listing_omits_its_machines_still_gets_time_to_save)
+{
+    struct vm *vm = start("nodes: 2, command: '3600 0'");
+    fake_cloud.accounts[vm->account].lists_short_until_mono_ms = clock_mono_ms() + 3 * MINUTE_MS;
+    fake_cloud.accounts[vm->account].hidden_percent = 100;
+    controller_kill(SECOND_MS);
+    store_wipe();
+    world_run_for(10 * SECOND_MS);
+    object_delete(BY_USER, KIND_RUN, NAMESPACE "/" OWNING_RUN, PROPAGATE_BACKGROUND);
+    expect_time_to_save(fake_host_of(vm));
+}
