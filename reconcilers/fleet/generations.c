@@ -111,12 +111,14 @@ void generations_check(struct controller *ctl)
     }
 }
 
-void generations_queue_write(struct controller *ctl, const char *namespace)
+void generations_queue_write(struct controller *ctl, const struct kube_object *fleet)
 {
-    const struct view *view = controller_view(ctl, namespace);
+    const struct view *view = controller_view(ctl, fleet->namespace);
+    /* A Fleet that is gone while the record still has it looks like a restore. */
+    int64_t delay_ms = fleet->deleted_wall_ms ? 0 : WRITE_DELAY_MS;
     if (view)
         queue_task(ctl, KIND_ID_FLEET, FLEET_TASK_GENERATIONS,
-                   (struct task_request){ .key = task_key_of(view), .delay_ms = WRITE_DELAY_MS });
+                   (struct task_request){ .key = task_key_of(view), .delay_ms = delay_ms });
 }
 
 int generations_write(struct controller *ctl, const char *key, struct task_result *result)

@@ -9,6 +9,6 @@
 
 /* Sets ctl->may_be_restored unless the record fits the Fleets that are about to be reconciled. */
 void generations_check(struct controller *ctl);
-/* Has the record for that namespace written soon. */
-void generations_queue_write(struct controller *ctl, const char *namespace);
+/* Has the record that holds the Fleet written soon. */
+void generations_queue_write(struct controller *ctl, const struct kube_object *fleet);
 reconciler generations_write;

@@ -35,7 +35,7 @@ static void on_fleet(struct controller *ctl, const struct object_event *event)
 {
     queue_fleet(ctl, event->object->key, 0);
     if (event->is_user_change)
-        generations_queue_write(ctl, event->object->namespace);
+        generations_queue_write(ctl, event->object);
 }
 
 /* A PlacementGroup has the same key as its Fleet. */
