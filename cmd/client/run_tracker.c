@@ -66,7 +66,7 @@ static void show_offer(const struct instance *instance)
     if (offer->hardware.gpu.count)
         strlist_add(&facts, offer_view_gpu(&offer->hardware.gpu).text);
     offer_view_notes(offer, &facts);
-    strlist_addf(&facts, "%s an hour", money_format(offer->price).text);
+    strlist_addf(&facts, "%s an hour", money_format_short(offer->price).text);
     AUTO_FREE char *line = strlist_join(&facts, ", ");
     text_make_printable(line);
     fprintf(stderr, "%s\n", line);

@@ -55,9 +55,8 @@ class Churn:
 
 
 def sample(rig: Rig) -> Dict[str, float]:
-    files = rig.controller.state_dir.iterdir()
     return {"memory": memory_mb(rig.pid), "descriptors": len(os.listdir(f"/proc/{rig.pid}/fd")),
-            "cache": sum(path.stat().st_size for path in files) / 1e3}
+            "cache": (rig.controller.state_dir / "cache.mdb").stat().st_size / 1e3}
 
 
 def soak(minutes: float) -> None:
