@@ -305,6 +305,13 @@ static MUST_CHECK int take_steps(struct machine_ctx *ctx, enum rank_step step, s
     return 0;
 }
 
+static MUST_CHECK int watch(struct machine_ctx *ctx, int fd, struct task_result *result)
+{
+    ctx->link->is_awaiting = fd >= 0;
+    task_again(result, fd < 0 ? 1 : HEARTBEAT_MS);
+    return fd < 0 ? 0 : machine_link_watch(ctx->ctl, ctx->instance, ctx->link, fd, &result->err);
+}
+
 static MUST_CHECK int await_change(struct machine_ctx *ctx, struct task_result *result)
 {
     struct machine_link *link = ctx->link;
@@ -312,6 +319,7 @@ static MUST_CHECK int await_change(struct machine_ctx *ctx, struct task_result *
     bool is_needless = !ctx->has_changed && clock_mono_ms() - link->used_mono_ms < SECOND_MS;
     link->needless_wakes = is_needless ? link->needless_wakes + 1 : 0;
     link->used_mono_ms = clock_mono_ms();
+    link->is_awaiting = false;
     if (!report || report->state == RANK_ABSENT) {
         task_again(result, LINGER_MS);
         return 0;
@@ -323,10 +331,23 @@ static MUST_CHECK int await_change(struct machine_ctx *ctx, struct task_result *
     }
 
     int fd;
-    if (rank_await(link->link, report, &fd, &result->err) < 0)
+    return rank_await(link->link, report, &fd, &result->err) < 0 ? -1 : watch(ctx, fd, result);
+}
+
+static MUST_CHECK int follow(struct machine_ctx *ctx, enum rank_step step,
+                             struct task_result *result)
+{
+    struct machine_link *link = ctx->link;
+    bool is_heartbeat = step == RANK_STEP_NONE && link && link->is_awaiting &&
+                        clock_mono_ms() - link->used_mono_ms >= HEARTBEAT_MS;
+    int fd = -1;
+    if (is_heartbeat && rank_confirm(link->link, &fd, &result->err) < 0)
         return -1;
-    task_again(result, fd < 0 ? 1 : HEARTBEAT_MS);
-    return fd < 0 ? 0 : machine_link_watch(ctx->ctl, ctx->instance, link, fd, &result->err);
+    if (fd < 0)
+        return take_steps(ctx, step, &result->err) < 0 ? -1 : await_change(ctx, result);
+    link->used_mono_ms = clock_mono_ms();
+    publish(ctx);
+    return watch(ctx, fd, result);
 }
 
 static void record_failure(struct machine_ctx *ctx, struct task_result *result)
@@ -445,7 +466,7 @@ int run_sync_machine(struct controller *ctl, const char *key, struct task_result
             task_again(result, LINGER_MS);
         else
             machine_link_close(ctl, key);
-    } else if (take_steps(&ctx, step, &result->err) < 0 || await_change(&ctx, result) < 0) {
+    } else if (follow(&ctx, step, result) < 0) {
         record_failure(&ctx, result);
     }
     answer_drain(&ctx);

@@ -29,7 +29,8 @@ DEFINE_AUTO(machine_view, shared_unref)
 struct machine_link {
     char *machine_name;
     struct rank_link *link;
-    int fd; /* that is being watched, or -1 */
+    int fd;           /* that is being watched, or -1 */
+    bool is_awaiting; /* a change of the view's report */
     int64_t used_mono_ms;
     int needless_wakes; /* in quick succession */
 };

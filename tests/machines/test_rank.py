@@ -86,6 +86,20 @@ def test_a_wait_sleeps_while_nothing_changes(tmp_path, has_supervisor):
             assert not select.select([waiter.stdout], [], [], 0)[0]
 
 
+def test_a_wait_confirms_only_the_status_that_it_was_given(tmp_path):
+    def ping():
+        os.write(waiter.stdin.fileno(), b"\n")
+        return waiter.stdout.read(1)
+
+    with Rank(tmp_path, command="sleep 1000") as rank:
+        rank.reach("ready")
+        with awaiting(rank) as waiter:
+            assert [ping(), ping()] == [b"=", b"="]
+            rank.start()
+            rank.reach("running")
+            assert b"=" not in ping() + waiter.stdout.read()
+
+
 def test_a_wait_ends_at_a_new_status_and_at_the_end_of_the_supervisor(tmp_path):
     with Rank(tmp_path, command="sleep 1000") as rank:
         rank.reach("ready")

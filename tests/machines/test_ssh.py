@@ -58,6 +58,13 @@ def test_a_command_has_a_deadline(ssh, line):
     assert answer["kind"] in ("unknown", "retry") and "timed out" in answer["error"]
 
 
+def test_a_listener_is_pinged(ssh):
+    assert ssh({"line": "for word in = = .; do read -r _; printf $word; done; cat", "pings": 3},
+               {"line": "read -r _; printf =; read -r _", "pings": 3},
+               )["results"] == [True, True, False, True, False, False]
+    assert ssh({"line": "read -r _; kill -9 $PPID", "pings": 1})["kind"] == "unknown"
+
+
 def test_a_lost_connection_is_no_exit_status(ssh):
     assert ssh({"line": "kill -9 $PPID"})["kind"] == "unknown"
 

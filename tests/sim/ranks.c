@@ -18,6 +18,7 @@
 struct fake_link {
     struct rank_link link;
     struct vm *vm;
+    char *awaited; /* the line of a report */
 };
 
 static struct map hosts;             /* by the machine's id */
@@ -268,6 +269,7 @@ __typeof__(rank_link_close) __wrap_rank_link_close;
 __typeof__(rank_call) __wrap_rank_call;
 __typeof__(rank_fetch_log) __wrap_rank_fetch_log;
 __typeof__(rank_await) __wrap_rank_await;
+__typeof__(rank_confirm) __wrap_rank_confirm;
 __typeof__(fd_watcher_add) __wrap_fd_watcher_add;
 
 int __wrap_rank_link_open(const struct rank_target *target, struct rank_link **out, struct err *err)
@@ -287,6 +289,8 @@ int __wrap_rank_link_open(const struct rank_target *target, struct rank_link **o
 
 void __wrap_rank_link_close(struct rank_link *link)
 {
+    if (link)
+        free(((struct fake_link *)link)->awaited);
     free(link);
 }
 
@@ -323,8 +327,19 @@ int __wrap_rank_fetch_log(struct rank_link *link, const char *claim, size_t max_
 int __wrap_rank_await(struct rank_link *link, const struct rank_report *report, int *fd,
                       struct err *err)
 {
-    (void)link, (void)report, (void)err;
+    (void)err;
+    text_replace(&((struct fake_link *)link)->awaited, report->line);
     *fd = 0;
+    return 0;
+}
+
+int __wrap_rank_confirm(struct rank_link *link, int *fd, struct err *err)
+{
+    const struct fake_link *fake = (struct fake_link *)link;
+    if (travel(fake->vm, err) < 0)
+        return -1;
+    AUTO_FREE char *line = describe(fake_host_of(fake->vm), false);
+    *fd = text_equal(line, fake->awaited) ? 0 : -1;
     return 0;
 }
 

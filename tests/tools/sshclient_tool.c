@@ -83,6 +83,21 @@ static int run_one(struct ssh_session *session, const json_t *item, json_t *resu
     return 0;
 }
 
+/* Gives, for each ping, whether the command is still listened to. */
+static int listen_to_one(struct ssh_session *session, const json_t *item, json_t *results,
+                         struct err *err)
+{
+    int fd;
+    if (ssh_listen(session, json_string_at(item, "line"), &fd, err) < 0)
+        return -1;
+    for (int64_t left = json_int_at(item, "pings", 0); left > 0; left--) {
+        if (ssh_ping_listener(session, &fd, err) < 0)
+            return -1;
+        json_array_append_new(results, json_boolean(fd >= 0));
+    }
+    return 0;
+}
+
 static int run(json_t *request, json_t *answer, struct err *err)
 {
     struct cloud cloud = cloud_of(request);
@@ -96,7 +111,8 @@ static int run(json_t *request, json_t *answer, struct err *err)
     json_set_text(answer, "host_key", ssh_host_key(session));
     json_object_set_new(answer, "results", json_array());
     JSON_EACH(item, json_at(request, "commands"))
-        if (run_one(session, item, json_at(answer, "results"), err) < 0)
+        if ((json_at(item, "pings") ? listen_to_one : run_one)(session, item,
+                                                               json_at(answer, "results"), err) < 0)
             return -1;
     return 0;
 }

@@ -164,3 +164,8 @@ int rank_await(struct rank_link *link, const struct rank_report *report, int *fd
     AUTO_FREE char *line = rank_control_command(&address, "await", seen);
     return link->methods->listen(link, line, fd, err);
 }
+
+int rank_confirm(struct rank_link *link, int *fd, struct err *err)
+{
+    return link->methods->ping(link, fd, err);
+}

@@ -37,3 +37,8 @@ MUST_CHECK int rank_fetch_log(struct rank_link *link, const char *claim, size_t 
  */
 MUST_CHECK int rank_await(struct rank_link *link, const struct rank_report *report, int *fd,
                           struct err *err);
+/*
+ * After rank_await: has the machine confirm that report, which starts no program there. Gives the
+ * descriptor again, or -1 if the machine does not confirm it.
+ */
+MUST_CHECK int rank_confirm(struct rank_link *link, int *fd, struct err *err);

@@ -1,11 +1,14 @@
 #include "backends/common/rank/link.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/child.h"
+#include "base/clock.h"
 
 /* With -s, bash would read the script a byte at a time. As an argument, others could read it. */
 #define RUN_INPUT "eval \"$(cat)\""
@@ -37,6 +40,11 @@ static MUST_CHECK int listen_over_ssh(struct rank_link *link, const char *line, 
                                       struct err *err)
 {
     return ssh_listen(((struct rank_ssh_link *)link)->session, line, fd, err);
+}
+
+static MUST_CHECK int ping_over_ssh(struct rank_link *link, int *fd, struct err *err)
+{
+    return ssh_ping_listener(((struct rank_ssh_link *)link)->session, fd, err);
 }
 
 static void close_ssh(struct rank_link *link)
@@ -92,10 +100,25 @@ static MUST_CHECK int listen_on_host(struct rank_link *link, const char *line, i
     return 0;
 }
 
+static MUST_CHECK int ping_on_host(struct rank_link *link, int *fd, struct err *err)
+{
+    (void)err;
+    int listener = ((struct rank_host_link *)link)->fd;
+    struct pollfd readable = { .fd = listener, .events = POLLIN };
+    char answer;
+    bool has_answered = send(listener, "\n", 1, MSG_NOSIGNAL) == 1 &&
+                        poll(&readable, 1, CHILD_TIMEOUT_S * SECOND_MS) == 1 &&
+                        recv(listener, &answer, 1, 0) == 1;
+    *fd = has_answered && answer == '=' ? listener : -1;
+    return 0;
+}
+
 int rank_link_open(const struct rank_target *target, struct rank_link **out, struct err *err)
 {
-    static const struct rank_link_methods on_host = { run_on_host, listen_on_host, stop_listener },
-                                          over_ssh = { run_over_ssh, listen_over_ssh, close_ssh };
+    static const struct rank_link_methods on_host = { run_on_host, listen_on_host, ping_on_host,
+                                                      stop_listener };
+    static const struct rank_link_methods over_ssh = { run_over_ssh, listen_over_ssh, ping_over_ssh,
+                                                       close_ssh };
     if (target->directory) {
         struct rank_host_link *host = xcalloc(1, sizeof(*host));
         host->link = (struct rank_link){ &on_host, xstrdup(target->directory) };

@@ -26,6 +26,8 @@ struct rank_link_methods {
                           struct err *err);
     /* As ssh_listen. */
     MUST_CHECK int (*listen)(struct rank_link *link, const char *line, int *fd, struct err *err);
+    /* As ssh_ping_listener. */
+    MUST_CHECK int (*ping)(struct rank_link *link, int *fd, struct err *err);
     void (*close)(struct rank_link *link);
 };
 

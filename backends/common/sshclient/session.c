@@ -305,8 +305,8 @@ static bool says_root_is_disabled(const struct buf *output)
            text_ends_with(buf_text(output), "\" rather than the user \"root\".\n\n");
 }
 
-/* The end of output is too early to stop: the status comes after it. */
-static int advance(struct running_command *running, ssh_event event)
+/* Sends the input. The end of output is too early to stop: the status comes after it. */
+static int advance_to_end(struct running_command *running, ssh_event event)
 {
     ssh_event_dopoll(event, 0);
     if (!running->is_closed && says_root_is_disabled(&running->result.output)) {
@@ -336,14 +336,21 @@ static bool start(struct ssh_transport *transport, struct running_command *runni
                                ssh_channel_request_exec(running->channel, line)) == SSH_OK;
 }
 
-/* Sends the input, and waits for the channel to close. */
-static void finish(struct ssh_transport *transport, struct running_command *running)
+static int advance_to_answer(struct running_command *running, ssh_event event)
+{
+    ssh_event_dopoll(event, 0);
+    return running->is_closed || running->result.output.len ? SSH_OK : SSH_AGAIN;
+}
+
+/* Takes steps for as long as they return SSH_AGAIN. */
+static void drive(struct ssh_transport *transport, struct running_command *running,
+                  int (*step)(struct running_command *running, ssh_event event))
 {
     ssh_event event = ssh_event_new();
     if (!event)
         abort(); /* out of memory */
     if (ssh_event_add_session(event, transport->host) == SSH_OK)
-        SSH_TRANSPORT_AWAIT(transport, SSH_AGAIN, advance(running, event));
+        SSH_TRANSPORT_AWAIT(transport, SSH_AGAIN, step(running, event));
     ssh_event_free(event);
 }
 
@@ -352,7 +359,7 @@ static bool execute(struct ssh_transport *transport, struct running_command *run
                     const char *line)
 {
     if (start(transport, running, line))
-        finish(transport, running);
+        drive(transport, running, advance_to_end);
     ssh_remove_channel_callbacks(running->channel, &running->callbacks);
     return running->is_closed && running->has_status;
 }
@@ -407,6 +414,11 @@ int ssh_run(struct ssh_session *session, const struct ssh_command *command, stru
     return 0;
 }
 
+static int descriptor_of(const struct ssh_transport *transport)
+{
+    return ssh_get_fd(transport->jump ?: transport->host);
+}
+
 int ssh_listen(struct ssh_session *session, const char *line, int *fd, struct err *err)
 {
     struct ssh_transport *transport = &session->transport;
@@ -414,7 +426,7 @@ int ssh_listen(struct ssh_session *session, const char *line, int *fd, struct er
     transport->deadline_mono_ms = clock_mono_ms() + DEFAULT_LOGIN_MS;
     /* The last packets of the earlier command must not be taken for output of this one. */
     if (listener->channel) {
-        finish(transport, listener);
+        drive(transport, listener, advance_to_end);
         ssh_remove_channel_callbacks(listener->channel, &listener->callbacks);
         ssh_channel_free(listener->channel);
         ssh_result_clear(&listener->result);
@@ -426,7 +438,28 @@ int ssh_listen(struct ssh_session *session, const char *line, int *fd, struct er
         return err_set(err, ERR_UNKNOWN, "start a command over SSH: %s",
                        ssh_transport_problem(transport));
     bool has_answered = listener->is_closed || listener->result.output.len;
-    *fd = has_answered ? -1 : ssh_get_fd(transport->jump ?: transport->host);
+    *fd = has_answered ? -1 : descriptor_of(transport);
+    return 0;
+}
+
+int ssh_ping_listener(struct ssh_session *session, int *fd, struct err *err)
+{
+    struct ssh_transport *transport = &session->transport;
+    struct running_command *listener = &session->listener;
+    struct buf *answer = &listener->result.output;
+    transport->deadline_mono_ms = clock_mono_ms() + DEFAULT_COMMAND_MS;
+    *fd = -1;
+    if (ssh_channel_write(listener->channel, "\n", 1) != 1)
+        return 0;
+    drive(transport, listener, advance_to_answer);
+    if (listener->is_closed)
+        return 0;
+    if (!answer->len)
+        return err_set(err, ERR_UNKNOWN, "ask a command over SSH: %s",
+                       ssh_transport_problem(transport));
+    if (text_equal(buf_text(answer), "="))
+        *fd = descriptor_of(transport);
+    buf_clear(answer);
     return 0;
 }
 

@@ -82,3 +82,8 @@ void ssh_result_clear(struct ssh_result *result);
  * done so already. What it prints is dropped. A second call ends the first command.
  */
 MUST_CHECK int ssh_listen(struct ssh_session *session, const char *line, int *fd, struct err *err);
+/*
+ * Sends that command an empty line, and waits for its answer. If that is "=", it is listened to
+ * again, with *fd as from ssh_listen. If it is anything else, or the command ends, *fd is -1.
+ */
+MUST_CHECK int ssh_ping_listener(struct ssh_session *session, int *fd, struct err *err);

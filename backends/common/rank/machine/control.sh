@@ -147,10 +147,13 @@ print_dots_after_change() {
   done
 }
 
-# LINE. Once the status differs from that, prints a dot each second, until its input is closed.
+# LINE. Once the status differs from that, prints a dot each second. Until then, it answers each
+# line of input with "=". It ends with its input, or after two minutes without any.
 verb_await() {
   print_dots_after_change "$1" &
-  read -r -t 120 _ || true
+  while read -r -t 120 _ && describe && [[ $line == "$1" ]]; do
+    printf '='
+  done
   kill %1
 }
 
