@@ -2,18 +2,17 @@
 
 import subprocess
 from contextlib import ExitStack
-from ipaddress import IPv4Network
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 import emulators
 from bench.rig import wait
+from bench.run_rig import LOOPBACK, Site
 from support import sshd
 from support.kube import manifest
 from support.paths import tool
 from support.world import World
 
-ADDRESSES = IPv4Network("127.1.0.0/16")
 # What start-up leaves, and enough of systemd to start a Run.
 BOOT = """
 mkdir -p /var/lib/gpufleet/startup && cd /var/lib/gpufleet/startup
@@ -25,17 +24,15 @@ SYSTEMD_RUN = 'setsid -f "${@: -5}" </dev/null >/dev/null 2>&1 8>&-'
 
 
 class SandboxFleet(ExitStack):
-    """With a Backend of the same name, and the default polls and checks. It binds port 22 on
-    loopback, so make it inside a Network."""
+    """With a Backend of the same name, and the default polls and checks."""
 
-    def __init__(self, world: World, folder: Path, name: str, nodes: int):
+    def __init__(self, world: World, site: Site, name: str, nodes: int):
         super().__init__()
         untyped: Any = sshd  # neither it nor the emulators carry annotations
         make: Any = emulators.load
-        key = untyped.make_key(folder)
-        addresses = map(str, ADDRESSES.hosts())
-        hosts = [self.enter_context(untyped.Sshd(folder, key.public, address=address, port=22))
-                 for _, address in zip(range(nodes), addresses)]
+        key = untyped.make_key(site.folder)
+        hosts = [self.enter_context(untyped.Sshd(site.folder, key.public, address=address, port=22))
+                 for address in islice(site.loopback_addresses, nodes)]
         for host in hosts:
             host.box.stand_in("systemctl", SYSTEMCTL)
             host.box.stand_in("systemd-run", SYSTEMD_RUN)
@@ -58,4 +55,4 @@ class SandboxFleet(ExitStack):
 
     def connections(self) -> int:
         return len(subprocess.check_output(
-            [tool("ss"), "-Htn", "state", "established", "dst", str(ADDRESSES)]).splitlines())
+            [tool("ss"), "-Htn", "state", "established", "dst", str(LOOPBACK)]).splitlines())
