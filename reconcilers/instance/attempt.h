@@ -42,6 +42,8 @@ struct attempt {
     int64_t exempt_until_mono_ms; /* when they last were */
     bool is_exempt_from_timeout;
 
+    int64_t flush_began_mono_ms; /* 0 until the teardown asks for one */
+
     bool may_have_old_rules; /* the ingress has changed, or another process began the launch */
     char *ingress_digest;    /* the Fleet's, at the launch's first step */
 

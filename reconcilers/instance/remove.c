@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/api/service.h"
+#include "reconcilers/instance/flush.h"
 #include "reconcilers/instance/queued.h"
 #include "reconcilers/instance/search.h"
 #include "reconcilers/instance/volumes.h"
@@ -301,7 +302,7 @@ bool remove_step(struct instance_ctx *ctx, const struct deletion_decision *delet
         return false;
     if (attempt->teardown == TEARDOWN_NOT_STARTED) {
         if (is_held_by_run(ctx, deletion) || !leave_service(ctx, deletion) ||
-            !drain_step(ctx, deletion))
+            !drain_step(ctx, deletion) || !flush_step(ctx))
             return false;
         attempt->teardown = TEARDOWN_KEEPING_DISKS;
         instance_retry_reset(ctx);

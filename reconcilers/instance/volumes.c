@@ -37,6 +37,20 @@ struct volume_object *instance_volume(const struct instance_ctx *ctx, const char
     return NULL;
 }
 
+bool instance_has_lasting_volume(const struct instance_ctx *ctx)
+{
+    const struct fleet *fleet = ctx->fleet;
+    bool is_fleet_deleted = fleet && fleet->object.deleted_wall_ms;
+    AUTO_CLEAR(kube_object_list) struct kube_object_list volumes = { 0 };
+    find_volumes(ctx, &volumes);
+    EACH_VOLUME(volume, &volumes)
+        if (is_held(ctx, volume) &&
+            (is_fleet_deleted ? volume_policy(volume, fleet) == RECLAIM_RETAIN
+                              : !volume_goes_with_machine(volume, fleet)))
+            return true;
+    return false;
+}
+
 static struct disk disk_named(const struct instance_ctx *ctx, char *name)
 {
     const struct offer *offer = &ctx->instance->offer;

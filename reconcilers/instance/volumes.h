@@ -14,6 +14,9 @@ bool instance_needs_volume(const struct instance_ctx *ctx, const struct volume *
 /* The Volume of that name that the machine has, or NULL. */
 struct volume_object *instance_volume(const struct instance_ctx *ctx, const char *name);
 
+/* Whether the machine has a disk that is to outlive it. */
+bool instance_has_lasting_volume(const struct instance_ctx *ctx);
+
 /*
  * Before the machine is destroyed: makes sure that the disks named after it stay, unless their
  * policy is to delete them, and appends their names.

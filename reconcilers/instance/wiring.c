@@ -14,6 +14,7 @@ enum {
     INSTANCE_TASK_JOIN,
     INSTANCE_TASK_KUBELET,
     INSTANCE_TASK_MESH,
+    INSTANCE_TASK_FLUSH,
 };
 
 static struct task_lane cloud_lane(struct controller *ctl, const struct task_request *request)
@@ -67,6 +68,7 @@ DEFINE_TASK(activity_task, "activity", instance_probe_activity, MINUTE_MS, ssh_l
 DEFINE_TASK(join_task, "join", instance_call_join_server, MINUTE_MS, join_lane);
 DEFINE_TASK(kubelet_task, "kubelet", instance_probe_kubelet, MINUTE_MS, kubelet_lane);
 DEFINE_TASK(mesh_task, "mesh", instance_probe_mesh, MINUTE_MS, ssh_lane);
+DEFINE_TASK(flush_task, "flush", instance_flush, MINUTE_MS, ssh_lane);
 
 static void queue_for(struct controller *ctl, int task, const struct instance *instance,
                       int64_t delay_ms)
@@ -88,6 +90,11 @@ void queue_configure(struct controller *ctl, const struct instance *instance, in
 void queue_mesh_probe(struct controller *ctl, const struct instance *instance, int64_t delay_ms)
 {
     queue_for(ctl, INSTANCE_TASK_MESH, instance, delay_ms);
+}
+
+void queue_flush(struct controller *ctl, const struct instance *instance)
+{
+    queue_for(ctl, INSTANCE_TASK_FLUSH, instance, 0);
 }
 
 void queue_join_call(struct controller *ctl, const struct instance *instance)
@@ -180,6 +187,7 @@ const struct kind instance_wiring = {
         [INSTANCE_TASK_JOIN] = &join_task,
         [INSTANCE_TASK_KUBELET] = &kubelet_task,
         [INSTANCE_TASK_MESH] = &mesh_task,
+        [INSTANCE_TASK_FLUSH] = &flush_task,
     },
     .handlers = {
         [KIND_ID_FLEET] = on_fleet,

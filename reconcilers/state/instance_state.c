@@ -149,6 +149,15 @@ void instance_state_set_run_trace(struct controller *ctl, const struct instance 
         stored->state.run_trace = run_trace;
 }
 
+void instance_state_set_flush(struct controller *ctl, const struct instance *instance,
+                              enum flush_result flush)
+{
+    LOCK(&ctl->instance_states->mutex);
+    struct instance_state_entry *stored = entry_to_edit(ctl, instance);
+    if (stored)
+        stored->state.flush = flush;
+}
+
 void instance_state_set_silent(struct controller *ctl, const struct instance *instance,
                                bool is_silent)
 {

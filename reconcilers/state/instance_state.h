@@ -26,14 +26,22 @@ enum run_trace {
     RUN_TRACE_NONE, /* or the machine cannot be asked */
 };
 
+/* Of the volumes of a machine that is about to be destroyed. */
+enum flush_result {
+    FLUSH_PENDING,
+    FLUSH_DONE,
+    FLUSH_FAILED,
+};
+
 struct instance_state {
     int64_t made_mono_ms;   /* when this process created the Instance; 0 once it has been ready */
     bool is_unsent;         /* its launch is in LAUNCH_NOT_SENT, and no create is in flight */
     bool is_cleaned_up;     /* everything that was made for it is confirmed gone */
     bool is_vacant;         /* it has no owner and no machine, and none can still appear */
     bool is_to_be_retained; /* by a Fleet that went before it could record that on the Backend */
-    bool is_silent;         /* it was adopted, and Runs have long been unable to log in to it */
+    bool is_silent;         /* Runs have long been unable to log in to it */
     enum run_trace run_trace : 8;
+    enum flush_result flush : 8;
     enum delete_reason delete_reason;
     enum health_result health;
     enum startup_progress startup;     /* with HEALTH_FAILING */
@@ -66,6 +74,8 @@ void instance_state_set_delete_reason(struct controller *ctl, const struct insta
                                       enum delete_reason delete_reason);
 void instance_state_set_run_trace(struct controller *ctl, const struct instance *instance,
                                   enum run_trace run_trace);
+void instance_state_set_flush(struct controller *ctl, const struct instance *instance,
+                              enum flush_result flush);
 void instance_state_set_silent(struct controller *ctl, const struct instance *instance,
                                bool is_silent);
 void instance_state_set_failing(struct controller *ctl, const struct instance *instance,

@@ -136,6 +136,7 @@ def test_an_upgrade_touches_no_machine_or_disk(plane, kube, previous, worlds, st
 
         # And it can give all of it back, but for the disks that are to be retained.
         for fleet in fleets:
+            world.edit(fleet, health={"checks": []})  # or it waits 40 s for a flush of those
             kube.delete("Fleet", fleet)
         for fleet in fleets:
             world.gone(fleet)

@@ -250,6 +250,17 @@ def test_nothing_starts_on_a_machine_that_lacks_a_volume(tmp_path):
     assert not (tmp_path / "data").exists()
 
 
+@pytest.mark.parametrize("code, outcome", [(0, ("FlushFailed", None)), (3, (None, 3))])
+def test_a_command_has_not_succeeded_if_its_volume_cannot_be_flushed(tmp_path, code, outcome):
+    volume = tmp_path / "data"
+    volume.symlink_to(next(filter(os.path.ismount, tmp_path.parents)))
+    with Rank(tmp_path, volumes=[str(volume)], command=f"unlink {volume}; exit {code}") as rank:
+        rank.start()
+        status = rank.reach("ended")
+        assert (status.get("reason"), status.get("exitCode")) == outcome
+        assert f"cannot finish writing to the volume at {volume}" in rank.log().decode()
+
+
 @pytest.mark.parametrize("is_there, is_volume", [(False, False), (True, False), (False, True)])
 def test_a_working_directory_that_a_run_made_goes_with_it(tmp_path, is_there, is_volume):
     folder = tmp_path / "disk/work"

@@ -10,7 +10,7 @@ target_link_libraries(scenarios PUBLIC fake_world)
 target_link_options(scenarios INTERFACE -Wl,--wrap=ssh_open,--wrap=ssh_host_key,--wrap=configure_ask_versions
                     -Wl,--wrap=configure_apply,--wrap=configure_ask_client_address,--wrap=health_check
                     -Wl,--wrap=rank_link_open,--wrap=rank_link_close,--wrap=rank_call,--wrap=rank_await
-                    -Wl,--wrap=rank_confirm
+                    -Wl,--wrap=rank_confirm,--wrap=ssh_exec_read
                     -Wl,--wrap=rank_fetch_log,--wrap=fd_watcher_add
                     -Wl,--wrap=join_open,--wrap=activity_probe,--wrap=driver_gives_notice)
 

@@ -2,6 +2,7 @@
  */
 #include "backends/common/configure/apply.h"
 #include "backends/common/configure/versions.h"
+#include "backends/common/sshclient/exec.h"
 #include "backends/common/sshclient/health.h"
 #include "base/text.h"
 #include "tests/sim/disks.h"
@@ -10,6 +11,7 @@
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(health_check) __wrap_health_check;
 __typeof__(ssh_open) __wrap_ssh_open;
+__typeof__(ssh_exec_read) __wrap_ssh_exec_read;
 __typeof__(ssh_host_key) __wrap_ssh_host_key;
 __typeof__(configure_apply) __wrap_configure_apply;
 __typeof__(configure_ask_client_address) __wrap_configure_ask_client_address;
@@ -35,6 +37,17 @@ int __wrap_ssh_open(const struct ssh_login *login, struct ssh_session **out, str
                    chance_percent(fake_cloud.fault_rates.failure_percent)
                ? err_set(err, ERR_RETRY, "ssh: no answer")
                : 0;
+}
+
+/* A fake machine holds nothing in memory, so `sync` has no effect. */
+int __wrap_ssh_exec_read(const struct ssh_login *login, const struct ssh_command *command,
+                         char **output, struct err *err)
+{
+    (void)command;
+    if (output)
+        *output = NULL;
+    struct ssh_session *session;
+    return __wrap_ssh_open(login, &session, err);
 }
 
 const char *__wrap_ssh_host_key(const struct ssh_session *session)

@@ -17,6 +17,7 @@
 #include "backends/common/rank/machine/sandbox.py.h"
 #include "backends/common/rank/machine/ssh.sh.h"
 #include "backends/common/rank/machine/supervisor.py.h"
+#include "backends/common/rank/machine/volumes.py.h"
 #include "backends/common/rank/machine/workspace.py.h"
 #include "backends/common/userdata/steps/docker.sh.h"
 #include "backends/common/userdata/steps/tools.sh.h"
@@ -46,6 +47,7 @@ static const struct {
     { "program/sandbox.py", sandbox_py },
     { "program/ssh.sh", ssh_sh },
     { "program/supervisor.py", supervisor_py },
+    { "program/volumes.py", volumes_py },
     { "program/workspace.py", workspace_py },
 };
 

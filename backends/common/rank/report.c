@@ -51,8 +51,8 @@ static enum rank_stop stop_of(const char *name)
 /* A reason becomes a label of a metric, so a machine cannot make up new ones. */
 static const char *known_reason(const char *name)
 {
-    static const char *const reasons[] = { "CloneFailed", "ImagePullFailed", "InvalidSpec",
-                                           "NoShell", "SetupFailed" };
+    static const char *const reasons[] = { "CloneFailed", "FlushFailed", "ImagePullFailed",
+                                           "InvalidSpec", "NoShell",     "SetupFailed" };
     for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
         if (text_equal(name, reasons[i]))
             return reasons[i];

@@ -24,6 +24,28 @@ SCRIPT(a_rolling_update_hands_the_grown_disk_to_the_next_machine)
     EXPECT(disk->holder == script_machine(0, 0) && disk->file_system_gib == 20);
 }
 
+SCRIPT(a_machine_that_cannot_be_asked_gets_time_to_write_to_its_volume)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, "nodes: 3, health: {checks: null}, " VOLUME("size: 10"));
+    world_run_for(3 * MINUTE_MS);
+    script_fleet(0, "nodes: 2");
+    world_run_for(20 * SECOND_MS);
+    EXPECT(script_live(0) == 2);
+
+    fake_cloud.fault_rates.logins_fail = true;
+    script_fleet(0, "nodes: 1");
+    world_run_for(35 * SECOND_MS);
+    EXPECT(script_live(0) == 2);
+    world_run_for(30 * SECOND_MS);
+    EXPECT(script_live(0) == 1);
+
+    /* This disk goes too. */
+    object_delete(BY_USER, KIND_FLEET, fleet_keys[0], PROPAGATE_BACKGROUND);
+    world_run_for(20 * SECOND_MS);
+    EXPECT(script_live(0) == 0);
+}
+
 SCRIPT(a_disk_that_is_retained_at_the_last_moment_survives_its_fleet)
 {
     const struct data_disk *disk = run_with_volume();

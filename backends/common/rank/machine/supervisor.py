@@ -25,6 +25,7 @@ import sandbox
 from devices import Devices
 from output import CHUNK_BYTES, Masker, Writer
 from rank_spec import Failure, Spec, with_retries, write_private
+from volumes import flush_volumes
 from workspace import Workspace
 
 F_SETPIPE_SZ = 1031
@@ -148,11 +149,17 @@ class Supervisor:
             return True
 
     def _end(self, last_words: str = "", **changes: Any) -> None:
-        """Whoever sees the state `ended` finds the log complete."""
+        """Whoever sees the state `ended` finds the log complete, and the volumes on their disks."""
         with self._changed:
-            if not self._has_ended():
-                self._copy_output(last_words.encode(), is_last=True)
-                self._publish(state="ended", **changes)
+            if self._has_ended():
+                return
+            problem = flush_volumes(self._spec) if self._status.get("started") else None
+            if problem:
+                last_words += f"[gpufleet: {problem}]\n"
+            if problem and changes.get("exitCode") == 0 and "stoppedBy" not in self._status:
+                changes = {"reason": "FlushFailed", "message": problem}
+            self._copy_output(last_words.encode(), is_last=True)
+            self._publish(state="ended", **changes)
 
     def _fail(self, reason: str, message: str) -> None:
         masked = Masker(self._spec.secrets).feed(message.encode(errors="replace"), is_last=True)

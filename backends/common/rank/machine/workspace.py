@@ -10,25 +10,12 @@ from typing import List, Optional
 
 import files
 from rank_spec import Failure, Spec, call, with_retries, write_private
+from volumes import check_volumes, is_on_volume
 
 CREDENTIAL_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$LOGIN" "$PASSWORD"; }; f'
 # Says that the folder was checked out before, and may since have been worked in.
 COMMIT_SETTING = "gpufleet.commit"
 MADE_FOLDER = "made-folder"  # in the slot: identifies a working directory that goes with the Run
-
-
-def is_on_volume(spec: Spec, path: str) -> bool:
-    return any(os.path.commonpath([os.path.normpath(path), volume]) == volume
-               for volume in spec.volumes)
-
-
-def check_volumes(spec: Spec) -> None:
-    """What the command saved in a plain folder of that name would go with the machine."""
-    mounts = Path("/proc/self/mounts").read_bytes().splitlines()
-    for volume in spec.volumes:
-        if os.fsencode(os.path.realpath(volume)) not in (mount.split()[1] for mount in mounts):
-            raise Failure("StartFailed", f"the machine has no volume at {volume}; if it was rented "
-                                         "before the volume was added, delete its Instance")
 
 
 def identity(path: str) -> str:
