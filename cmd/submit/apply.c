@@ -23,7 +23,7 @@ static MUST_CHECK int apply(struct kube_client *client, const struct manifest *m
 }
 
 static MUST_CHECK int check_run(struct kube_client *client, const struct manifest *manifest,
-                                struct err *err)
+                                bool *had_finished, struct err *err)
 {
     json_auto_t *checked = NULL;
     if (apply(client, manifest, true, &checked, err) < 0)
@@ -34,6 +34,7 @@ static MUST_CHECK int check_run(struct kube_client *client, const struct manifes
     if (run->object.deleted_wall_ms)
         return err_set(err, ERR_CONFLICT, "%s: an earlier Run of that name is still being deleted",
                        manifest->origin);
+    *had_finished = run_phase_is_final(run->status.phase);
     return run->invalid ? err_set(err, ERR_INVALID, "%s: %s", manifest->origin, run->invalid) : 0;
 }
 
@@ -90,9 +91,10 @@ static MUST_CHECK int apply_others(struct kube_client *client,
 }
 
 int apply_manifests(struct kube_client *client, const struct manifest_list *manifests,
-                    const struct manifest *run, struct err *err)
+                    const struct manifest *run, bool *had_finished, struct err *err)
 {
-    if (check_run(client, run, err) < 0 || apply_others(client, manifests, true, err) < 0)
+    if (check_run(client, run, had_finished, err) < 0 ||
+        apply_others(client, manifests, true, err) < 0)
         return -1;
     EACH(manifest, manifests)
         if (manifest->kind->resource == &kube_config_maps &&

@@ -59,8 +59,21 @@ static MUST_CHECK int wait_for_dev_box(struct run_tracker *tracker, struct err *
     return 0;
 }
 
+/* Even with no attempt of its own, a Run may have taken over the Fleet of an earlier one. */
+static bool may_have_volumes(struct kube_client *client, const struct run *run)
+{
+    if (run->status.attempts)
+        return true;
+    AUTO(kube_object) struct kube_object *fleet = NULL;
+    struct err why;
+    if (lookup_one(client, &fleet_kind, run->object.namespace, kube_key_name(run->fleet_key),
+                   &fleet, &why) < 0)
+        return why.kind != ERR_NOT_FOUND;
+    return text_equal(fleet->controller_uid, run->object.uid);
+}
+
 /* Returns the exit status. */
-static int report_outcome(const struct run *run)
+static int report_outcome(struct kube_client *client, const struct run *run)
 {
     const struct run_status *status = &run->status;
     const char *name = run->object.name, *namespace = run->object.namespace;
@@ -83,7 +96,7 @@ static int report_outcome(const struct run *run)
     if (status->phase == RUN_FAILED && status->attempts && run->nodes > 1)
         fprintf(stderr, "For another rank's output: gpufleet logs %s --rank N -n %s\n", name,
                 namespace);
-    if (status->attempts)
+    if (run_takes_volumes_along(run) && may_have_volumes(client, run))
         fputs(volumes_note(run), stderr);
     if (status->phase == RUN_SUCCEEDED)
         return 0;
@@ -103,14 +116,15 @@ static MUST_CHECK int run_submit(const struct args *args, struct err *err)
     AUTO_CLEAR(manifest_list) struct manifest_list manifests = { 0 };
     AUTO_CLEAR(run_tracker) struct run_tracker tracker = { 0 };
     const struct manifest *manifest;
+    bool had_finished;
     if (manifests_read(&search, &manifests, err) < 0 || find_run(&manifests, &manifest, err) < 0 ||
-        apply_manifests(connection.client, &manifests, manifest, err) < 0 ||
+        apply_manifests(connection.client, &manifests, manifest, &had_finished, err) < 0 ||
         run_tracker_open(connection.client, json_string_at(manifest->json, "metadata.namespace"),
                          json_string_at(manifest->json, "metadata.name"), &tracker, err) < 0)
         return -1;
 
     const struct kube_object *run = &tracker.run->object;
-    if (run_phase_is_final(tracker.run->status.phase) && tracker.run->status.attempts)
+    if (had_finished)
         warn_user("Run %s had already finished, and this is its old result; to run it again, "
                   "first: kubectl delete grun %s -n %s",
                   run->name, run->name, run->namespace);
@@ -123,7 +137,7 @@ static MUST_CHECK int run_submit(const struct args *args, struct err *err)
             fputs(parting_words, stderr);
         return -1;
     }
-    return report_outcome(tracker.run);
+    return report_outcome(connection.client, tracker.run);
 }
 
 static const struct flag flags[] = {

@@ -166,7 +166,17 @@ def test_advice_to_delete_a_run_says_how_to_keep_its_volumes(gpufleet, kube, tmp
         assert "Pending" in submit.stderr.readline()
         submit.send_signal(signal.SIGINT)
         assert "--cascade=orphan" in submit.stderr.read()
-    kube.patch("Run", "job", {"status": {"phase": "Failed", "attempts": 1}}, subresource="status")
+    run = kube.patch("Run", "job", {"status": {"phase": "Failed"}}, subresource="status")
+    errors = gpufleet("submit", "-f", tmp_path / "run.yaml", status=1).stderr
+    assert "already finished" in errors and "--cascade=orphan" not in errors
+
+    # With no attempt of its own, it may still have taken over the volumes of an earlier Run.
+    owner = {"apiVersion": run["apiVersion"], "kind": "Run", "name": "job", "controller": True,
+             "uid": run["metadata"]["uid"]}
+    kube.apply(manifest("Fleet", "run-job", metadata={"ownerReferences": [owner]},
+                        spec={"nodes": 0, "volumes": volumes}))
+    assert "--cascade=orphan" in gpufleet("submit", "-f", tmp_path / "run.yaml", status=1).stderr
+    kube.patch("Run", "job", {"status": {"attempts": 1}}, subresource="status")
     assert "--cascade=orphan" in gpufleet("submit", "-f", tmp_path / "run.yaml", status=1).stderr
     assert "--cascade=orphan" in gpufleet("cp", "grun/job:/data", tmp_path, status=1).stderr
 
