@@ -58,8 +58,7 @@ static char *explain_failure(const struct local_process *leader, int64_t status)
         session_leader_add_secrets(&environment, &secrets);
         tail = statedir_output_tail(leader->statedir, &secrets);
     }
-    return xasprintf("setup exited with status %" PRId64 ": %s", status,
-                     text_or(tail, "no output"));
+    return xasprintf(MACHINE_SETUP_EXITED " %" PRId64 ": %s", status, text_or(tail, "no output"));
 }
 
 static void read_state(const struct local_process *leader, struct machine *machine)

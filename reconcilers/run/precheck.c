@@ -126,11 +126,13 @@ static MUST_CHECK int check_inputs(struct run_ctx *ctx)
     return 0;
 }
 
-/* Why the Run fails if its Fleet has tried every offer, and a container's image was at fault. */
-static const char *image_failure(const struct conditions *fleet)
+/* Why the Run fails if its Fleet has tried every offer, and its image or `setup` was at fault. */
+static const char *launch_failure(const struct conditions *fleet)
 {
     if (!fleet_cannot_launch(fleet))
         return NULL;
+    if (strstr(fleet->message, MACHINE_SETUP_EXITED))
+        return REASON_SETUP_FAILED;
     if (strstr(fleet->message, CONTAINER_PULL_FAILED))
         return "ImagePullFailed";
     return strstr(fleet->message, CONTAINER_IMAGE_UNFIT) ? "StartFailed" : NULL;
@@ -179,9 +181,9 @@ static void check_own_fleet(struct run_ctx *ctx)
     if (text_equal(its->reason, REASON_SETUP_FAILED)) {
         /* A Fleet would keep such a machine, and its bill, until somebody looked. */
         run_fail(&ctx->status, REASON_SETUP_FAILED, its->message, clock_wall_ms());
-    } else if (image_failure(its)) {
-        /* A Fleet would go on renting containers that end at once. */
-        run_fail(&ctx->status, image_failure(its), its->message, clock_wall_ms());
+    } else if (launch_failure(its)) {
+        /* A Fleet would go on renting machines that end at once. */
+        run_fail(&ctx->status, launch_failure(its), its->message, clock_wall_ms());
     } else {
         check_startup_time(ctx);
     }

@@ -224,6 +224,12 @@ def test_bad_input_fails_the_run_before_anything_is_rented(runs, world):
     assert [each["spec"]["nodes"] for each in world.kube.list("Fleet")] == [0]
 
 
+def test_a_failed_setup_fails_the_run(runs):
+    runs.apply(command="true", machines={"setup": "echo no such package; exit 3"})
+    runs.reach("Failed", says="status 3: no such package", reason="SetupFailed")
+    runs.released()
+
+
 def test_keep_failed_holds_the_machines_for_a_look(runs, world):
     runs.apply(command="exit 3", keepFailed="1h")
     runs.apply("image", image="debian", command="true")

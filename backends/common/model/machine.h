@@ -19,6 +19,9 @@ enum machine_state {
     MACHINE_QUEUED,    /* a request that waits for capacity: not billed yet, but it may start */
 };
 
+/* The `message` of a machine that has failed for its `setup` starts with this. */
+#define MACHINE_SETUP_EXITED "setup exited with status"
+
 struct machine {
     char *id;   /* the cloud's own; NULL until it is known */
     char *name; /* has the marks, wherever this cloud stores them; "" if none */
