@@ -264,6 +264,16 @@ static bool has_stopped(const struct run *run, const struct rank_facts *rank)
            !rank_has_unkept_log(run, rank);
 }
 
+/* For how long any of its machines has had an address. Until then, none could be released. */
+static int64_t longest_tried_ms(const struct rank_list *ranks)
+{
+    int64_t longest_ms = 0;
+    EACH(rank, ranks)
+        if (rank->presence == PRESENCE_ALIVE)
+            longest_ms = max64(longest_ms, rank->tried_ms);
+    return longest_ms;
+}
+
 static bool is_wait_over(const struct run_facts *f, const struct run_status *status,
                          const struct rank_facts *rank)
 {
@@ -273,6 +283,10 @@ static bool is_wait_over(const struct run_facts *f, const struct run_status *sta
     if (run->owns_fleet && (run->suspend || run->object.deleted_wall_ms) &&
         rank->presence == PRESENCE_ALIVE)
         waited_ms = min64(waited_ms, rank->tried_ms);
+    /* The result is final, and only the machines know whether the command had ended in time. */
+    if ((status->outcome.sequel == SEQUEL_FAIL || status->outcome.sequel == SEQUEL_SUCCEED) &&
+        rank->presence == PRESENCE_ALIVE)
+        waited_ms = min64(waited_ms, longest_tried_ms(f->ranks));
     /* No log is wanted of a Run that is deleted. */
     int64_t timeout_ms = run->object.deleted_wall_ms ? 0 : UNREACHABLE_WHILE_STOPPING_MS;
     return min64(rank->failing_ms, waited_ms) > run->grace_ms + timeout_ms ||

@@ -341,6 +341,16 @@ SCRIPT(a_run_that_is_suspended_while_its_cloud_is_down_still_gets_time_to_save)
     expect_time_to_save(host);
 }
 
+SCRIPT(a_command_that_succeeds_while_its_cloud_is_down_has_not_exceeded_its_deadline)
+{
+    struct vm *vm = start("nodes: 2, command: '300 0', maxDuration: 10m");
+    fake_cloud.accounts[vm->account].down_until_mono_ms = clock_mono_ms() + 30 * MINUTE_MS;
+    controller_kill(SECOND_MS);
+    store_wipe();
+    world_run_for(45 * MINUTE_MS);
+    EXPECT(says("phase", "Succeeded") && script_live(OWNED_FLEET) == 0);
+}
+
 SCRIPT(a_run_that_is_deleted_while_a_listing_omits_its_machines_still_gets_time_to_save)
 {
     struct vm *vm = start("nodes: 2, command: '3600 0'");
