@@ -876,6 +876,15 @@ spec:
                 wake:
                   description: The annotation gpufleet.dev/wake at that time.
                   type: string
+                pauses:
+                  description: >-
+                    How often it has released its machines, since its last attempt or edit, because
+                    it got only some of them.
+                  type: integer
+                pausedUntil:
+                  description: When it rents machines again after that.
+                  type: string
+                  format: date-time
                 outcome:
                   description: >-
                     How the last attempt ended. It is absent while an attempt is under way.

@@ -1,8 +1,17 @@
 #include "cmd/plan/runs.h"
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "cmd/cli/warn.h"
 #include "cmd/client/secret_lookup.h"
+
+/* An edit ends the pause. */
+static bool is_paused(const struct run *run)
+{
+    return run->status.pause_ends_wall_ms > clock_wall_ms() &&
+           run->object.generation == run->observed_generation;
+}
 
 bool planned_run_fleet(const struct run *run, struct manifest *out)
 {
@@ -10,7 +19,7 @@ bool planned_run_fleet(const struct run *run, struct manifest *out)
         return false;
     *out = (struct manifest){
         .kind = &fleet_kind,
-        .json = run_fleet_manifest(run, run_is_suspended(run) ? 0 : run->nodes),
+        .json = run_fleet_manifest(run, run_is_suspended(run) || is_paused(run) ? 0 : run->nodes),
         .origin = xasprintf("the Fleet of Run %s", run->object.name),
     };
     return true;
@@ -47,6 +56,9 @@ static char *outlook(const struct applied_objects *applied, const struct run *ru
         return xstrdup("is suspended, and holds no machine");
     if (run->status.stage)
         return xasprintf("goes on, on %d machine%s of Fleet %s", run->nodes, s, fleet);
+    if (is_paused(run))
+        return xasprintf("could get only some of its machines, and rents none until %s",
+                         timestamp_format(run->status.pause_ends_wall_ms).text);
     if (run->owns_fleet)
         return xasprintf("rents %d machine%s as Fleet %s, until it ends", run->nodes, s, fleet);
     const struct fleet *shared = as_fleet(objects_find(&applied->fleets, run->fleet_key));

@@ -61,6 +61,8 @@ struct run_status run_status_decode(const json_t *json)
         .is_repeat = json_bool_at(json, "repeat", false),
         .is_idle = json_bool_at(json, "idle", false),
         .wake = xstrdup(json_string_at(json, "wake")),
+        .pauses = (int)json_int_at(json, "pauses", 0),
+        .pause_ends_wall_ms = time_at(json, "pausedUntil"),
         .outcome = {
             .sequel = position_of(json_string_at(json, "outcome.next"), sequels, SEQUEL_COUNT),
             .reason = text_intern(json_string_at(json, "outcome.reason")),
@@ -127,6 +129,9 @@ json_t *run_status_encode(const struct run_status *status, const char *fleet, in
         json_object_set_new(json, "repeat", json_true());
     if (status->is_idle)
         json_object_set_new(json, "idle", json_true());
+    if (status->pauses)
+        json_object_set_new(json, "pauses", json_integer(status->pauses));
+    set_time(json, "pausedUntil", status->pause_ends_wall_ms);
     set_time(json, "startedAt", status->started_wall_ms);
     set_time(json, "finishedAt", status->finished_wall_ms);
     json_set_text(json, "commit", status->commit);

@@ -62,6 +62,8 @@ struct run_status {
     bool is_repeat; /* a Run with its name and work was deleted just before it was created */
     bool is_idle;
     char *wake; /* with is_idle: what ANNOTATION_WAKE was when the Run became idle */
+    int pauses; /* since the last attempt or edit, each for having only some of its machines */
+    int64_t pause_ends_wall_ms; /* 0 unless it is in such a pause, and rents nothing */
     struct run_outcome outcome; /* of the last attempt that has ended, until the next begins */
 
     /* The present attempt. */

@@ -10,9 +10,6 @@
 #include "reconcilers/state/instance_state.h"
 #include "reconcilers/state/runs.h"
 
-#define FIRST_PAUSE_MS (30 * MINUTE_MS)
-#define MAX_PAUSE_MS (2 * HOUR_MS)
-
 static bool is_in_force(const struct run_pause *pause)
 {
     return pause->uid && clock_mono_ms() < pause->ends_mono_ms;
@@ -24,7 +21,8 @@ static void begin_pause(struct run_pause *pause, const struct run *run, const ch
     text_replace(&pause->uid, run->object.uid);
     text_replace(&pause->name, run->object.name);
     pause->reason = reason;
-    pause->length_ms = is_repeated ? min64(2 * pause->length_ms, MAX_PAUSE_MS) : FIRST_PAUSE_MS;
+    pause->length_ms =
+        is_repeated ? min64(2 * pause->length_ms, MAX_RUN_PAUSE_MS) : FIRST_RUN_PAUSE_MS;
     pause->ends_mono_ms = clock_mono_ms() + pause->length_ms;
     pause->ends_wall_ms = clock_wall_ms() + pause->length_ms;
 }

@@ -1,6 +1,7 @@
 /* What a Run says about itself. */
 #include "base/duration.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/common/report.h"
 #include "reconcilers/run/context.h"
@@ -68,6 +69,18 @@ static void describe_suspended(struct run_ctx *ctx)
             "it was idle; `gpufleet ssh grun/%s` resumes it", ctx->run->object.name);
 }
 
+/* The Fleet is ready once it is empty, so the Run keeps the reason that it had before. */
+static void describe_pause(struct run_ctx *ctx, const char *before)
+{
+    bool is_new = !ctx->run->status.pause_ends_wall_ms;
+    const struct conditions *cause =
+        is_new ? &ctx->fleet->reported.conditions : &ctx->run->status.conditions;
+    ctx->status.phase = RUN_PROVISIONING;
+    say(ctx, KSTATUS_RECONCILING, cause->reason,
+        "%sit could get only some of its machines, so none is kept or rented for it until %s",
+        before, timestamp_format(ctx->status.pause_ends_wall_ms).text);
+}
+
 static void describe_renting(struct run_ctx *ctx, const char *before)
 {
     const struct fleet *fleet = ctx->fleet;
@@ -112,6 +125,8 @@ static void describe_waiting(struct run_ctx *ctx)
     else if (is_held_up_by_silence(ctx))
         say(ctx, KSTATUS_RECONCILING, REASON_MACHINE_UNREACHABLE, "%s",
             text_or(obstacle, "asking the adopted machines whether they already run it"));
+    else if (status->pause_ends_wall_ms)
+        describe_pause(ctx, before);
     else if (run->owns_fleet)
         describe_renting(ctx, before);
     else

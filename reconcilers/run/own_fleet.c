@@ -1,14 +1,18 @@
 #include "reconcilers/run/own_fleet.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/minmax.h"
 #include "base/text.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/run/views.h"
 #include "reconcilers/run/wiring.h"
+#include "reconcilers/state/runs.h"
 
-/* A machine that is released may be hard to get back, and volumes allow no other place. */
-#define IDLE_GROUP_TIMEOUT_MS (15 * MINUTE_MS)
+/* A machine that is released may be hard to get back, so it waits this long for the others. */
+#define SHORTAGE_TIMEOUT_MS (15 * MINUTE_MS)
 
 bool run_owns(const struct run *run, const struct fleet *fleet)
 {
@@ -67,6 +71,14 @@ int own_fleet_sync(struct controller *ctl, const struct run *run, const struct f
     return 0;
 }
 
+static bool is_long_held_up(const struct conditions *reported)
+{
+    return reported->kstatus > KSTATUS_READY &&
+           !text_equal(reported->reason, REASON_PROVISIONING) &&
+           !text_equal(reported->reason, REASON_DRAINING) &&
+           llabs(clock_wall_ms() - reported->ready_since_wall_ms) > SHORTAGE_TIMEOUT_MS;
+}
+
 static bool must_release_group(struct controller *ctl, const struct fleet *fleet,
                                const struct kube_object_list *instances)
 {
@@ -79,11 +91,59 @@ static bool must_release_group(struct controller *ctl, const struct fleet *fleet
     if (!group || !group->was_whole || ready >= fleet->nodes)
         return false;
     const struct conditions *its = &fleet->reported.conditions;
-    bool is_overdue = its->kstatus > KSTATUS_READY &&
-                      !text_equal(its->reason, REASON_PROVISIONING) &&
-                      !text_equal(its->reason, REASON_DRAINING) &&
-                      clock_wall_ms() - its->ready_since_wall_ms > IDLE_GROUP_TIMEOUT_MS;
-    return is_overdue || (fleet_cannot_launch(its) && !fleet_keeps_volumes(fleet));
+    return is_long_held_up(its) || (fleet_cannot_launch(its) && !fleet_keeps_volumes(fleet));
+}
+
+static bool may_predate_run(const struct run *run, const struct instance *instance)
+{
+    return run->status.attempts == 0 &&
+           (instance->adopted_id || instance->object.created_wall_ms < run->object.created_wall_ms);
+}
+
+/* Whether the machine holds a rank, or may and has not said. It may queue a login. */
+static bool may_hold_work(struct controller *ctl, const struct run *run,
+                          const struct instance *instance)
+{
+    AUTO(machine_view) struct machine_view *view = machine_view_get(ctl, instance);
+    if (view && view->report)
+        return view->report->state != RANK_ABSENT;
+    bool is_in_doubt = may_predate_run(run, instance);
+    if (is_in_doubt && !view)
+        queue_run_machine(ctl, instance, 0);
+    return is_in_doubt;
+}
+
+/* A machine that is released within its minimum term saves nothing, and may be paid for twice. */
+static bool has_waited_long(const struct instance *instance)
+{
+    int64_t timeout_ms = max64(SHORTAGE_TIMEOUT_MS,
+                               instance->offer.minimum_minutes * MINUTE_MS - SHORTAGE_TIMEOUT_MS);
+    return instance_was_ready(instance) &&
+           llabs(clock_wall_ms() - instance->status.first_ready_wall_ms) > timeout_ms;
+}
+
+bool own_fleet_is_stuck_short(struct controller *ctl, const struct run *run,
+                              const struct fleet *fleet)
+{
+    /* A placement group is released by itself, and its Fleet then gets all machines or none. */
+    if (fleet->paused || (fleet->clustered && run->status.attempts > 0) ||
+        !is_long_held_up(&fleet->reported.conditions))
+        return false;
+    AUTO_CLEAR(kube_object_list) struct kube_object_list instances = { 0 };
+    kube_cache_find(ctl->instances.cache, INSTANCES_BY_FLEET, fleet->object.key, &instances);
+    int rented = 0;
+    bool is_overdue = false;
+    EACH(object, &instances) {
+        const struct instance *instance = as_instance(*object);
+        if (instance->object.deleted_wall_ms || instance->status.failure ||
+            !instance_machine_id(instance))
+            continue;
+        if (may_hold_work(ctl, run, instance))
+            return false;
+        rented++;
+        is_overdue |= !instance->protected && has_waited_long(instance);
+    }
+    return is_overdue && rented < run->nodes;
 }
 
 int own_fleet_prepare_attempt(struct controller *ctl, const struct run *run,
@@ -94,10 +154,7 @@ int own_fleet_prepare_attempt(struct controller *ctl, const struct run *run,
     bool leaves = must_release_group(ctl, fleet, &instances);
     EACH(object, &instances) {
         const struct instance *instance = as_instance(*object);
-        bool may_hold_work = run->status.attempts == 0 &&
-                             (instance->adopted_id ||
-                              instance->object.created_wall_ms < run->object.created_wall_ms);
-        if (fleet->paused || may_hold_work || instance->object.deleted_wall_ms ||
+        if (fleet->paused || may_predate_run(run, instance) || instance->object.deleted_wall_ms ||
             instance->protected || !instance_was_ready(instance) ||
             !(leaves || instance->status.phase == PHASE_NOT_READY))
             continue;

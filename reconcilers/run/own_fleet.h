@@ -9,6 +9,9 @@ bool run_owns(const struct run *run, const struct fleet *fleet);
 /* Creates it if machines are wanted, and keeps its spec and owner up to date. */
 MUST_CHECK int own_fleet_sync(struct controller *ctl, const struct run *run,
                               const struct fleet *fleet, int nodes, struct err *err);
+/* Whether it has long had only some of the waiting Run's machines, and none may hold work. */
+bool own_fleet_is_stuck_short(struct controller *ctl, const struct run *run,
+                              const struct fleet *fleet);
 /*
  * A Fleet keeps a machine that is no longer ready, and a placement group that lacks one machine,
  * because they may hold work. While their Run waits they hold none, so this deletes them.

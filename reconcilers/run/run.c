@@ -1,6 +1,7 @@
 /* The Run reconciler: observe, decide, store, and only then act. It never waits for a machine. */
 #include <stdlib.h>
 
+#include "base/backoff.h"
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/minmax.h"
@@ -83,10 +84,34 @@ static MUST_CHECK int try_to_begin(struct run_ctx *ctx)
     return 0;
 }
 
+/* Some of a Run's machines are of no use to it, so it does not pay for them for long. */
+static void pause_if_short(struct run_ctx *ctx)
+{
+    const struct run *run = ctx->run;
+    struct run_status *status = &ctx->status;
+    int64_t now_wall_ms = clock_wall_ms(), left_ms = status->pause_ends_wall_ms - now_wall_ms;
+    if (status->stage || run_phase_is_final(status->phase) || !run_is_waiting(run) ||
+        run->object.generation != run->observed_generation) {
+        status->pauses = 0;
+        left_ms = 0;
+    } else if (!status->pause_ends_wall_ms && !ctx->placement.may_adopt &&
+               run_owns(run, ctx->fleet) && own_fleet_is_stuck_short(ctx->ctl, run, ctx->fleet)) {
+        left_ms = backoff_ms((unsigned)++status->pauses, FIRST_RUN_PAUSE_MS, MAX_RUN_PAUSE_MS);
+    }
+    left_ms = min64(left_ms, MAX_RUN_PAUSE_MS); /* the clock may have stepped back */
+    status->pause_ends_wall_ms = left_ms > 0 ? now_wall_ms + left_ms : 0;
+    if (left_ms > 0)
+        task_again(ctx->result, min64(left_ms, MINUTE_MS));
+}
+
 static MUST_CHECK int decide(struct run_ctx *ctx)
 {
-    if (!ctx->status.stage)
-        return try_to_begin(ctx);
+    if (!ctx->status.stage) {
+        if (try_to_begin(ctx) < 0)
+            return -1;
+        pause_if_short(ctx);
+        return 0;
+    }
     ranks_observe(ctx->ctl, ctx->run, &ctx->ranks);
     /* A stray may also turn up after the attempt has got its machines. */
     if (ctx->status.stage == STAGE_PREPARING)
@@ -124,7 +149,7 @@ static int nodes_wanted(struct run_ctx *ctx)
         status->outcome.sequel == SEQUEL_SUCCEED ||
         (status->outcome.sequel == SEQUEL_FAIL && !run_outcome_is_provisional(run, status));
     if (is_ending || run_phase_is_final(status->phase) || run->object.deleted_wall_ms ||
-        run_is_suspended(run))
+        run_is_suspended(run) || status->pause_ends_wall_ms)
         return 0;
     return run->invalid || ctx->missing_input.kind || ctx->awaits_check ||
                    run_phase_is_final(ctx->status.phase)

@@ -6,6 +6,9 @@
 
 /* How long after a machine is adopted the manifest of a Run that is on it may still arrive. */
 #define RUN_RECOVERY_MS (10 * MINUTE_MS)
+/* A Run that could get only some of its machines rents none for a time, which doubles. */
+#define FIRST_RUN_PAUSE_MS (30 * MINUTE_MS)
+#define MAX_RUN_PAUSE_MS (2 * HOUR_MS)
 
 /* Whether the machine was adopted less than that long ago. */
 bool instance_awaits_runs(const struct instance *instance);
