@@ -76,8 +76,8 @@ static void ask_planner(const struct plan_preview *preview, struct fleet_plan *f
     AUTO_CLEAR(snapshot) struct snapshot snapshot = fleet_plan_snapshot(preview, fleet_plan);
     snapshot.cluster = state_of_cluster(preview, fleet_plan);
     if (fleet_plan->fleet->autoscale.is_on)
-        snapshot.demand.of_runs =
-            run_demand_of(fleet_plan->fleet, &fleet_plan->waiting_runs, NULL, &fleet_plan->members);
+        snapshot.demand.of_runs = run_demand_of(fleet_plan->fleet, &fleet_plan->waiting_runs, NULL,
+                                                &fleet_plan->volumes, &fleet_plan->members);
     plan_make(&fleet_plan->wanted, &snapshot, out);
 }
 

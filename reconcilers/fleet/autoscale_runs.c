@@ -46,7 +46,7 @@ void autoscale_observe_runs(struct fleet_ctx *ctx)
     EACH(member, &ctx->members)
         member->is_silent = instance_state_get(ctx->ctl, member->instance).is_silent;
     const char *paused_uid = is_in_force(pause) ? pause->uid : NULL;
-    *demand = run_demand_of(ctx->fleet, &waiting, paused_uid, &ctx->members);
+    *demand = run_demand_of(ctx->fleet, &waiting, paused_uid, &ctx->volumes, &ctx->members);
     ctx->waiting_runs = demand->runs;
 
     const struct run *lacking = TAKE(demand->lacking);

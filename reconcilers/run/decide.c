@@ -127,13 +127,17 @@ static bool ends_by_loss(const struct run_facts *f, struct run_status *status)
     return false;
 }
 
-/* A machine was taken away, or turned out to be in use, before anything had started. */
+/* A machine was taken away, or turned out to be of no use, before anything had started. */
 static bool ends_by_bad_choice(const struct run_facts *f, struct run_status *status)
 {
-    if (status->stage != STAGE_PREPARING ||
-        !RANKS_COUNT(f->ranks, r->is_occupied || r->presence == PRESENCE_LEAVING))
+    if (status->stage != STAGE_PREPARING)
         return false;
-    set_outcome(status, SEQUEL_RESTART, REASON_QUEUED, "one of its machines was not free");
+    if (RANKS_COUNT(f->ranks, r->is_occupied || r->presence == PRESENCE_LEAVING))
+        set_outcome(status, SEQUEL_RESTART, REASON_QUEUED, "one of its machines was not free");
+    else if (f->lacks_volume)
+        set_outcome(status, SEQUEL_RESTART, REASON_QUEUED, "one of its machines lacks a volume");
+    else
+        return false;
     return true;
 }
 

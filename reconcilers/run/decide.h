@@ -10,6 +10,7 @@ struct run_facts {
     int64_t leading_ms;  /* how long this process has been able to ask the machines */
     bool is_over_budget; /* a Budget is releasing the namespace's machines */
     bool awaits_stray;   /* the command of an earlier attempt may still run */
+    bool lacks_volume;   /* a machine that has answered lacks one of its Fleet's volumes */
     enum later_attempt later_attempt;
 };
 

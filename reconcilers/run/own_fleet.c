@@ -146,6 +146,24 @@ bool own_fleet_is_stuck_short(struct controller *ctl, const struct run *run,
     return is_overdue && rented < run->nodes;
 }
 
+/* Why a waiting Run gives up the machine, or NULL. */
+static const char *reason_to_replace(struct controller *ctl, const struct run *run,
+                                     const struct fleet *fleet, const struct instance *instance,
+                                     bool leaves_group)
+{
+    if (fleet->paused || instance->object.deleted_wall_ms || instance->protected ||
+        !instance_was_ready(instance))
+        return NULL;
+    if (instance_missing_volume(ctl, fleet, instance) && !may_hold_work(ctl, run, instance))
+        return "it lacks a volume of its Run";
+    if (may_predate_run(run, instance))
+        return NULL;
+    if (leaves_group)
+        return "its Run cannot get its other machines in the same place";
+    return instance->status.phase == PHASE_NOT_READY ? "it is not ready for its Run's next attempt"
+                                                     : NULL;
+}
+
 int own_fleet_prepare_attempt(struct controller *ctl, const struct run *run,
                               const struct fleet *fleet, struct err *err)
 {
@@ -153,14 +171,10 @@ int own_fleet_prepare_attempt(struct controller *ctl, const struct run *run,
     kube_cache_find(ctl->instances.cache, INSTANCES_BY_FLEET, fleet->object.key, &instances);
     bool leaves = must_release_group(ctl, fleet, &instances);
     EACH(object, &instances) {
-        const struct instance *instance = as_instance(*object);
-        if (fleet->paused || may_predate_run(run, instance) || instance->object.deleted_wall_ms ||
-            instance->protected || !instance_was_ready(instance) ||
-            !(leaves || instance->status.phase == PHASE_NOT_READY))
+        const char *why = reason_to_replace(ctl, run, fleet, as_instance(*object), leaves);
+        if (!why)
             continue;
-        log_info("removing an instance", "instance", (*object)->key, "why",
-                 leaves ? "its Run cannot get its other machines in the same place"
-                        : "it is not ready for its Run's next attempt");
+        log_info("removing an instance", "instance", (*object)->key, "why", why);
         if (kube_edit_delete(ctl->instances, *object, err) < 0)
             return err_wrap(err, "delete Instance %s", (*object)->name);
     }

@@ -13,8 +13,9 @@ MUST_CHECK int own_fleet_sync(struct controller *ctl, const struct run *run,
 bool own_fleet_is_stuck_short(struct controller *ctl, const struct run *run,
                               const struct fleet *fleet);
 /*
- * A Fleet keeps a machine that is no longer ready, and a placement group that lacks one machine,
- * because they may hold work. While their Run waits they hold none, so this deletes them.
+ * A Fleet keeps a machine that is no longer ready or lacks a volume, and a placement group that
+ * lacks one machine, because they may hold work. While their Run waits they hold none, so this
+ * deletes them.
  */
 MUST_CHECK int own_fleet_prepare_attempt(struct controller *ctl, const struct run *run,
                                          const struct fleet *fleet, struct err *err);

@@ -149,8 +149,8 @@ static void adopt(const struct run *run, const struct run_candidates *candidates
     }
 }
 
-static bool is_free(struct controller *ctl, const struct run_candidate *candidate,
-                    struct run_placement *out)
+static bool is_free(struct controller *ctl, const struct fleet *fleet,
+                    const struct run_candidate *candidate, struct run_placement *out)
 {
     const struct instance *instance = candidate->instance;
     const struct machine_view *view = candidate->view;
@@ -173,7 +173,12 @@ static bool is_free(struct controller *ctl, const struct run_candidate *candidat
                       instance->object.name, report->claim);
     if (view && view->error && !out->obstacle)
         out->obstacle = xasprintf("%s cannot be reached: %s", instance->object.name, view->error);
-    return !is_occupied && !(view && view->error);
+    const struct volume *missing = instance_missing_volume(ctl, fleet, instance);
+    if (missing && !out->obstacle)
+        out->obstacle = xasprintf("%s has no volume at %s, which was added after it was rented; "
+                                  "delete that Instance to replace it",
+                                  instance->object.name, missing->mount_path);
+    return !is_occupied && !(view && view->error) && !missing;
 }
 
 /* Takes the lowest indexes that share a network with `first`, or any if that is NULL. */
@@ -189,7 +194,7 @@ static bool take(const struct run *run, const struct kube_object_list *vacant,
     return ranks->len > 0;
 }
 
-static void choose(struct controller *ctl, const struct run *run,
+static void choose(struct controller *ctl, const struct run *run, const struct fleet *fleet,
                    const struct run_candidates *candidates, struct run_placement *out)
 {
     out->obstacle = run_await_strays(ctl, run);
@@ -198,7 +203,7 @@ static void choose(struct controller *ctl, const struct run *run,
         return;
     AUTO_CLEAR(kube_object_list) struct kube_object_list vacant = { 0 };
     EACH(candidate, candidates)
-        if (is_free(ctl, candidate, out))
+        if (is_free(ctl, fleet, candidate, out))
             *PUSH(&vacant) = kube_object_ref(candidate->instance);
     if (vacant.len < (size_t)run->nodes)
         return;
@@ -252,7 +257,7 @@ void run_place(struct controller *ctl, const struct run *run, const struct fleet
     if (has_found_one || (silent > 0 && run->owns_fleet))
         adopt(run, &candidates, attempt, out);
     else if (next && text_equal(next->object.uid, run->object.uid))
-        choose(ctl, run, &candidates, out);
+        choose(ctl, run, fleet, &candidates, out);
     else if (!run->owns_fleet && run->nodes > fleet_max_nodes(fleet))
         out->obstacle = xasprintf("it has at most %d", fleet_max_nodes(fleet));
 }

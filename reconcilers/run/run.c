@@ -119,13 +119,18 @@ static MUST_CHECK int decide(struct run_ctx *ctx)
     enum later_attempt later = run_look_for_later_attempt(ctx->ctl, ctx->run);
     if (ctx->stray || later == LATER_ATTEMPT_UNKNOWN)
         task_again(ctx->result, STRAY_RECHECK_MS);
-    struct run_facts facts = { ctx->run,
-                               &ctx->ranks,
-                               clock_wall_ms(),
-                               clock_mono_ms() - ctx->ctl->leading_since_mono_ms,
-                               budgets_released_wall_ms(ctx->ctl, ctx->run->object.namespace) != 0,
-                               ctx->stray != NULL,
-                               later };
+    struct run_facts facts = {
+        .run = ctx->run,
+        .ranks = &ctx->ranks,
+        .now_wall_ms = clock_wall_ms(),
+        .leading_ms = clock_mono_ms() - ctx->ctl->leading_since_mono_ms,
+        .is_over_budget = budgets_released_wall_ms(ctx->ctl, ctx->run->object.namespace) != 0,
+        .awaits_stray = ctx->stray != NULL,
+        .lacks_volume = RANKS_COUNT(&ctx->ranks,
+                                    (r->report || r->is_absent) &&
+                                        instance_missing_volume(ctx->ctl, ctx->fleet, r->instance)),
+        .later_attempt = later,
+    };
     int64_t again_ms = run_advance_attempt(&facts, &ctx->status);
     if (again_ms != NEVER_MS)
         task_again(ctx->result, again_ms);

@@ -65,6 +65,7 @@ struct member {
     bool must_relocate;
     bool has_preemption_notice;
     bool is_silent;         /* no Run can log in to it */
+    bool lacks_volume;      /* of its Fleet, so no Run starts on it */
     bool is_awaited;        /* by a Run that waits for machines */
     enum idleness idleness; /* the planner resets it if the machine must stay */
 

@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/minmax.h"
 #include "base/text.h"
 #include "reconcilers/api/names.h"
+#include "reconcilers/api/volume.h"
 
 static int compare(int64_t a, int64_t b)
 {
@@ -26,6 +28,30 @@ void runs_sort_by_turn(struct kube_object_list *runs)
         qsort(runs->items, runs->len, sizeof(struct kube_object *), by_turn);
 }
 
+static bool is_given(const struct instance *instance, const char *name,
+                     const struct kube_object_list *volumes)
+{
+    if (strlist_has(&instance->volume_names, name))
+        return true;
+    /* The Instance of an adopted machine records no names. */
+    EACH_VOLUME(volume, volumes)
+        if (text_equal(volume->name, name) &&
+            text_equal(volume->status.machine_name, instance->machine_name))
+            return true;
+    return false;
+}
+
+const struct volume *volume_missing_from(const struct fleet *fleet, const struct instance *instance,
+                                         const struct kube_object_list *volumes)
+{
+    if (fleet->invalid || fleet_has_spec_digest(fleet, instance->spec_digest))
+        return NULL;
+    EACH(wanted, &fleet->volumes)
+        if (!is_given(instance, wanted->name, volumes))
+            return wanted;
+    return NULL;
+}
+
 static bool is_taken(const struct member *member)
 {
     return member->run && !member->is_run_presumed;
@@ -35,7 +61,20 @@ static bool is_taken(const struct member *member)
 static bool answers_runs(const struct member *member)
 {
     return member_is_active(member) && !member->has_failed && !is_taken(member) &&
-           !member->is_silent && (member->is_ready || !member->was_ready || member->is_unobserved);
+           !member->is_silent && !member->lacks_volume &&
+           (member->is_ready || !member->was_ready || member->is_unobserved);
+}
+
+/* One that only autoscale.min keeps is released as soon as another has been rented. */
+static bool takes_up_room(const struct fleet *fleet, const struct member *member)
+{
+    if (is_taken(member) || member->is_silent)
+        return true;
+    if (!member->lacks_volume)
+        return false;
+    int64_t idle_since_wall_ms = member->instance->idle_since_wall_ms;
+    return member->is_protected || fleet->manual_scale_down || !idle_since_wall_ms ||
+           clock_wall_ms() < idle_since_wall_ms + fleet->autoscale.idle_after_ms;
 }
 
 static bool is_out_of_offers(const struct conditions *reported)
@@ -47,11 +86,15 @@ static bool is_out_of_offers(const struct conditions *reported)
 
 /* Runs start in turn, and whole. So none is rented for until all of it fits under autoscale.max. */
 struct run_demand run_demand_of(const struct fleet *fleet, const struct kube_object_list *waiting,
-                                const char *paused_uid, struct member_list *members)
+                                const char *paused_uid, const struct kube_object_list *volumes,
+                                struct member_list *members)
 {
+    EACH(member, members)
+        member->lacks_volume =
+            member->instance && volume_missing_from(fleet, member->instance, volumes);
     const struct conditions *reported = &fleet->reported.conditions;
     int max = fleet->autoscale.max;
-    int room = max - MEMBERS_COUNT(members, is_taken(m) || m->is_silent);
+    int room = max - MEMBERS_COUNT(members, takes_up_room(fleet, m));
     int vacant = MEMBERS_COUNT(members, answers_runs(m));
     int rented = MEMBERS_COUNT(members, answers_runs(m) && m->is_rented);
     int wanted = 0, answered = 0, fitting = 0;

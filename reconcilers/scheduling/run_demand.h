@@ -21,11 +21,20 @@ struct run_demand {
 void runs_sort_by_turn(struct kube_object_list *runs);
 
 /*
+ * A volume that was added to the Fleet after the machine was rented, or NULL. No Run starts on such
+ * a machine. `volumes` has at least the Volumes of its index.
+ */
+const struct volume *volume_missing_from(const struct fleet *fleet, const struct instance *instance,
+                                         const struct kube_object_list *volumes);
+
+/*
  * `waiting` is in turn. Nothing is rented for the Run with `paused_uid`, which may be NULL, or for
- * those behind it. The members' `run` must be set, and this sets their `is_awaited`.
+ * those behind it. The members' `run` must be set, and this sets their `lacks_volume` and
+ * `is_awaited`.
  */
 struct run_demand run_demand_of(const struct fleet *fleet, const struct kube_object_list *waiting,
-                                const char *paused_uid, struct member_list *members);
+                                const char *paused_uid, const struct kube_object_list *volumes,
+                                struct member_list *members);
 void run_demand_clear(struct run_demand *demand);
 
 /* The nearest step, or 0. A count beyond all of them is left as it is. */

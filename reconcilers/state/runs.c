@@ -17,6 +17,16 @@ bool instance_may_hold_unknown_rank(const struct controller *ctl, const struct i
             instance->status.first_ready_wall_ms < clock_wall_ms() - leading_ms);
 }
 
+const struct volume *instance_missing_volume(struct controller *ctl, const struct fleet *fleet,
+                                             const struct instance *instance)
+{
+    if (!fleet || !instance || fleet->volumes.len == 0)
+        return NULL;
+    AUTO_CLEAR(kube_object_list) struct kube_object_list volumes = { 0 };
+    kube_cache_find(ctl->volumes.cache, VOLUMES_BY_INSTANCE, instance->object.key, &volumes);
+    return volume_missing_from(fleet, instance, &volumes);
+}
+
 void runs_waiting(struct controller *ctl, const char *fleet_key, struct kube_object_list *out)
 {
     AUTO_CLEAR(kube_object_list) struct kube_object_list runs = { 0 };

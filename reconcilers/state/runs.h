@@ -16,6 +16,10 @@ bool instance_awaits_runs(const struct instance *instance);
 /* Whether the machine may hold a rank whose record was lost with a cluster, or in a restore. */
 bool instance_may_hold_unknown_rank(const struct controller *ctl, const struct instance *instance);
 
+/* volume_missing_from, with the Volumes in the cache. `fleet` and `instance` may be NULL. */
+const struct volume *instance_missing_volume(struct controller *ctl, const struct fleet *fleet,
+                                             const struct instance *instance);
+
 /* Appends the Runs that are in line for the Fleet's machines, by priority and then by age. */
 void runs_waiting(struct controller *ctl, const char *fleet_key, struct kube_object_list *out);
 

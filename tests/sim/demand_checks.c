@@ -74,6 +74,13 @@ static bool wants_machines(const json_t *run)
     return !json_at(run, "status.finishedAt") || json_at(run, "status.attempt");
 }
 
+static bool can_take_a_run(const json_t *instance, int fleet)
+{
+    bool lacks_volume = json_at(manifests.fleets[fleet], "spec.volumes.0") &&
+                        !json_at(instance, "spec.volumes") && !json_at(instance, "spec.takenBack");
+    return !is_unusable(instance) && !lacks_volume;
+}
+
 /* Whether the Fleet's Runs, as a cache may still show them, need every machine that works. */
 static bool is_explained_by_runs(int fleet)
 {
@@ -89,7 +96,7 @@ static bool is_explained_by_runs(int fleet)
         }
     }
     MAP_EACH(entry, objects_of(KIND_INSTANCE))
-        room -= fleet_of_instance(entry->value) == fleet && !is_unusable(entry->value);
+        room -= fleet_of_instance(entry->value) == fleet && can_take_a_run(entry->value, fleet);
     return room >= 0;
 }
 

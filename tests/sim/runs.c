@@ -126,7 +126,9 @@ bool runs_may_delete(const json_t *instance)
             return true;
         /* Before the first, it replaces only a machine that it has rented and cannot use. */
         if (is_owner && !json_at(*run, "status.attempt") && !json_at(instance, "spec.takenBack") &&
-            text_equal(json_string_at(instance, "status.phase"), "NotReady"))
+            (text_equal(json_string_at(instance, "status.phase"), "NotReady") ||
+             json_array_size(json_at(instance, "spec.volumes")) <
+                 json_array_size(json_at(*run, "spec.machines.volumes"))))
             return true;
         JSON_EACH(rank, json_at(*run, "status.attempt.ranks"))
             if (json_at(rank, "replace") &&

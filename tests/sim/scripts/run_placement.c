@@ -40,7 +40,7 @@ SCRIPT(a_run_does_not_pay_for_ever_for_some_of_its_machines)
     EXPECT(paid_minutes_in(14) == 14);
     world_run_for(6 * MINUTE_MS);
     EXPECT(script_live(OWNED_FLEET) == 0 && says(OWNING_RUN, "only some of its machines"));
-    EXPECT(object_get(KIND_VOLUME, NAMESPACE "/run-cat-0-data"));
+    EXPECT(objects_of(KIND_VOLUME)->len == 1);
     controller_kill(SECOND_MS);
     EXPECT(paid_minutes_in(15) == 0);
     EXPECT(paid_minutes_in(240) < 60);
@@ -87,4 +87,88 @@ SCRIPT(a_run_releases_an_adopted_part_of_its_machines_only_once_that_has_answere
     world_run_for(6 * MINUTE_MS);
     EXPECT(!vm_is_live(first) && script_live(OWNED_FLEET) == 0);
     fake_cloud.accounts[0].quota = 2;
+}
+
+static void add_a_volume_to(const char *fleet)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, fleet);
+    world_run_for(2 * MINUTE_MS);
+    script_fleet(0, VOLUMES);
+    world_run_for(SECOND_MS);
+}
+
+SCRIPT(a_run_waits_for_a_machine_that_has_the_volumes_of_its_fleet)
+{
+    add_a_volume_to("nodes: 1");
+    script_run("dog", "fleet: ant, command: '600 0'");
+    world_run_for(5 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Pending") && says("dog", "ant-0 has no volume at /data"));
+    object_delete(BY_USER, KIND_INSTANCE, NAMESPACE "/ant-0", PROPAGATE_BACKGROUND);
+    world_run_for(3 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Running") && fake_cloud.vms.len == 2);
+}
+
+SCRIPT(a_run_takes_an_outdated_machine_that_was_adopted_with_its_volume)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, "nodes: 1, " VOLUMES);
+    world_run_for(2 * MINUTE_MS);
+    cluster_lose();
+    manifests_apply_all(0);
+    world_run_for(5 * MINUTE_MS);
+    script_fleet(0, "setup: other");
+    script_run("dog", "fleet: ant, command: '600 0'");
+    world_run_for(MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Running") && fake_cloud.vms.len == 1);
+}
+
+SCRIPT(a_machine_that_lacks_a_volume_answers_no_demand)
+{
+    add_a_volume_to("autoscale: {min: 1, max: 3, idleAfter: 10m}");
+    script_run("dog", "fleet: ant, command: '3600 0'");
+    world_run_for(2 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Running") && script_run_machine("dog", 0) == script_machine(0, 1));
+    world_run_for(20 * MINUTE_MS);
+    EXPECT(fake_cloud.vms.len == 2 && script_live(0) == 1);
+}
+
+SCRIPT(machines_that_lack_a_volume_make_room_although_autoscale_min_keeps_them)
+{
+    add_a_volume_to("autoscale: {min: 2, max: 3, idleAfter: 10m}");
+    script_run("dog", "fleet: ant, nodes: 3, command: '3600 0'");
+    world_run_for(5 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Pending") && fake_cloud.vms.len == 2);
+    world_run_for(15 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Running") && fake_cloud.vms.len == 5);
+}
+
+SCRIPT(a_run_replaces_its_own_machine_that_lacks_a_volume)
+{
+    start_short_of_quota("placement: Any");
+    world_run_for(2 * MINUTE_MS);
+    struct vm *first = fake_cloud.vms.items[0];
+    script_run(OWNING_RUN, "machines: {" VOLUMES "}");
+    fake_cloud.accounts[0].quota = 2;
+    world_run_for(10 * MINUTE_MS);
+    EXPECT(is_in_phase(OWNING_RUN, "Running") && !vm_is_live(first) && fake_ranks_started() == 2);
+}
+
+static void cut_off(struct vm *vm, int64_t length_ms)
+{
+    fake_host_of(vm)->unreachable_until_mono_ms = clock_mono_ms() + length_ms;
+}
+
+SCRIPT(a_run_leaves_its_machine_if_a_volume_is_added_before_the_command_starts)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, "nodes: 1");
+    world_run_for(2 * MINUTE_MS);
+    cut_off(script_machine(0, 0), MINUTE_MS);
+    script_run("dog", "fleet: ant, command: '600 0'");
+    world_run_for(20 * SECOND_MS);
+    script_fleet(0, VOLUMES);
+    world_run_for(5 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Pending") && fake_ranks_started() == 0);
+    object_delete(BY_USER, KIND_INSTANCE, NAMESPACE "/ant-0", PROPAGATE_BACKGROUND);
 }
