@@ -12,6 +12,7 @@
 
 /* Before anything has started, a machine that cannot be asked holds no work. */
 #define UNREACHABLE_WHILE_PREPARING_MS (10 * MINUTE_MS)
+#define UNREACHABLE_BESIDE_FREE_MACHINE_MS (30 * SECOND_MS)
 #define PREPARING_TIMEOUT_MS (2 * HOUR_MS)
 /* These two are counted after the grace period. */
 #define UNREACHABLE_WHILE_STOPPING_MS (3 * MINUTE_MS)
@@ -141,11 +142,34 @@ static bool ends_by_bad_choice(const struct run_facts *f, struct run_status *sta
     return true;
 }
 
+/* Only in a stage that this process has entered is it certain that no command has started. */
+static bool ends_by_silence(const struct run_facts *f, struct run_status *status)
+{
+    int64_t stage_ms = f->now_wall_ms - status->stage_wall_ms;
+    if (status->stage != STAGE_PREPARING || stage_ms > f->leading_ms || f->awaits_stray ||
+        f->free_machines < RANKS_COUNT(f->ranks, r->error))
+        return false;
+    EACH(rank, f->ranks) {
+        if (min64(rank->failing_ms, stage_ms) < UNREACHABLE_BESIDE_FREE_MACHINE_MS)
+            continue;
+        set_outcome(status, SEQUEL_RESTART, REASON_MACHINE_UNREACHABLE,
+                    "%s cannot be reached, and another machine is free",
+                    rank->instance->object.name);
+        return true;
+    }
+    return false;
+}
+
+bool run_may_yield(const struct run_facts *f, const struct run_status *status)
+{
+    return status->stage == STAGE_PREPARING ||
+           (status->stage == STAGE_RUNNING && RANKS_COUNT(f->ranks, loss_of(f, status, r)));
+}
+
 /* The Run goes on with that one, unless its own has started and is whole. */
 static bool ends_by_later_attempt(const struct run_facts *f, struct run_status *status)
 {
-    if (f->later_attempt != LATER_ATTEMPT_FOUND ||
-        (status->stage != STAGE_PREPARING && !RANKS_COUNT(f->ranks, loss_of(f, status, r))))
+    if (f->later_attempt != LATER_ATTEMPT_FOUND || !run_may_yield(f, status))
         return false;
     set_outcome(status, SEQUEL_RESTART, REASON_QUEUED, "a machine holds a later attempt");
     return true;
@@ -229,7 +253,7 @@ static bool ends(const struct run_facts *f, struct run_status *status)
         return false;
     return ends_by_success(f, status) || ends_by_later_attempt(f, status) ||
            ends_by_bad_choice(f, status) || ends_by_loss(f, status) || ends_by_failure(f, status) ||
-           ends_by_time(f, status) || ends_by_request(f, status);
+           ends_by_time(f, status) || ends_by_request(f, status) || ends_by_silence(f, status);
 }
 
 static void advance_live(const struct run_facts *f, struct run_status *status)
@@ -263,6 +287,9 @@ static bool has_stopped(const struct run *run, const struct rank_facts *rank)
 {
     const struct rank_report *report = rank->report;
     if (rank->presence > PRESENCE_LEAVING || rank->is_absent)
+        return true;
+    /* Nothing had started, so there is no command to wait for, and no log. */
+    if (rank->error && text_equal(run->status.outcome.reason, REASON_MACHINE_UNREACHABLE))
         return true;
     return report && (rank_is_over(report) || report->state == RANK_INSTALLED) &&
            !rank_has_unkept_log(run, rank);

@@ -12,6 +12,7 @@ struct run_facts {
     bool awaits_stray;   /* the command of an earlier attempt may still run */
     bool lacks_volume;   /* a machine that has answered lacks one of its Fleet's volumes */
     enum later_attempt later_attempt;
+    size_t free_machines; /* of a shared Fleet; counted only if one of the Run's does not answer */
 };
 
 /*
@@ -27,6 +28,8 @@ int64_t run_advance_attempt(const struct run_facts *facts, struct run_status *st
 void run_fail(struct run_status *status, const char *reason, const char *message,
               int64_t now_wall_ms);
 
+/* Whether a later attempt, if a machine held one, could change the course of the present one. */
+bool run_may_yield(const struct run_facts *facts, const struct run_status *status);
 /* Whether the outcome is a failed command, and the loss of another rank could still explain it. */
 bool run_outcome_is_provisional(const struct run *run, const struct run_status *status);
 /* How much of maxDuration is left during an attempt; INT64_MAX if there is no limit. */

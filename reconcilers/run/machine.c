@@ -424,7 +424,11 @@ static void answer_drain(const struct machine_ctx *ctx)
 static void report_silence(const struct machine_ctx *ctx, bool is_asked)
 {
     const struct instance *instance = ctx->instance;
-    bool is_silent = is_asked && instance->adopted_id && ctx->view.error &&
+    /* If a new machine has never let the controller in, another would do no better. */
+    bool has_worked = instance->adopted_id ||
+                      instance->status.verification == VERIFICATION_PASSED || ctx->view.report ||
+                      ctx->view.install_claim;
+    bool is_silent = is_asked && has_worked && ctx->view.error &&
                      clock_mono_ms() - ctx->view.failing_since_mono_ms > ANSWER_TIMEOUT_MS;
     if (is_silent == instance_state_get(ctx->ctl, instance).is_silent)
         return;

@@ -181,7 +181,24 @@ static bool is_free(struct controller *ctl, const struct fleet *fleet,
     return !is_occupied && !(view && view->error) && !missing;
 }
 
-/* Takes the lowest indexes that share a network with `first`, or any if that is NULL. */
+/* In the order in which the machines of a shared Fleet are taken. */
+enum reachability {
+    REACHABILITY_SHOWN,
+    REACHABILITY_UNTRIED,
+    REACHABILITY_DOUBTFUL,
+    REACHABILITY_COUNT,
+};
+
+static enum reachability reachability_of(const struct run_candidate *candidate)
+{
+    if (candidate->view && candidate->view->report)
+        return REACHABILITY_SHOWN;
+    return candidate->instance->status.verification == VERIFICATION_UNREACHABLE
+               ? REACHABILITY_DOUBTFUL
+               : REACHABILITY_UNTRIED;
+}
+
+/* Takes the first machines that share a network with `first`, or any if that is NULL. */
 static bool take(const struct run *run, const struct kube_object_list *vacant,
                  const struct instance *first, struct run_ranks *ranks)
 {
@@ -202,9 +219,11 @@ static void choose(struct controller *ctl, const struct run *run, const struct f
     if (out->awaits_stray)
         return;
     AUTO_CLEAR(kube_object_list) struct kube_object_list vacant = { 0 };
-    EACH(candidate, candidates)
-        if (is_free(ctl, fleet, candidate, out))
-            *PUSH(&vacant) = kube_object_ref(candidate->instance);
+    for (enum reachability turn = 0; turn < REACHABILITY_COUNT; turn++)
+        EACH(candidate, candidates)
+            if (turn == (run->owns_fleet ? 0 : reachability_of(candidate)) &&
+                is_free(ctl, fleet, candidate, out))
+                *PUSH(&vacant) = kube_object_ref(candidate->instance);
     if (vacant.len < (size_t)run->nodes)
         return;
     out->attempt = run->status.attempts + 1;
@@ -260,6 +279,23 @@ void run_place(struct controller *ctl, const struct run *run, const struct fleet
         choose(ctl, run, fleet, &candidates, out);
     else if (!run->owns_fleet && run->nodes > fleet_max_nodes(fleet))
         out->obstacle = xasprintf("it has at most %d", fleet_max_nodes(fleet));
+}
+
+size_t run_count_free_machines(struct controller *ctl, const struct run *run,
+                               const struct fleet *fleet)
+{
+    AUTO_CLEAR(run_placement)
+    struct run_placement trial = { .obstacle = explain_unusable(run, fleet) };
+    if (trial.obstacle)
+        return 0;
+    AUTO_CLEAR(kube_object_list) struct kube_object_list instances = { 0 };
+    kube_cache_find(ctl->instances.cache, INSTANCES_BY_FLEET, run->fleet_key, &instances);
+    AUTO_CLEAR(run_candidates) struct run_candidates candidates = { 0 };
+    find_candidates(ctl, run, &instances, &candidates);
+    size_t count = 0;
+    EACH(candidate, &candidates)
+        count += is_free(ctl, fleet, candidate, &trial);
+    return count;
 }
 
 void run_placement_clear(struct run_placement *placement)

@@ -20,6 +20,9 @@ struct run_placement {
 void run_place(struct controller *ctl, const struct run *run, const struct fleet *fleet,
                struct run_placement *out);
 void run_placement_clear(struct run_placement *placement);
+/* How many machines the Run could take beside those that it holds. `fleet` may be NULL. */
+size_t run_count_free_machines(struct controller *ctl, const struct run *run,
+                               const struct fleet *fleet);
 
 /*
  * The only Run that may take machines of the Fleet now, or NULL. Smaller Runs do not overtake it,

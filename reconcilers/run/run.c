@@ -104,21 +104,12 @@ static void pause_if_short(struct run_ctx *ctx)
         task_again(ctx->result, min64(left_ms, MINUTE_MS));
 }
 
-static MUST_CHECK int decide(struct run_ctx *ctx)
+static void advance_attempt(struct run_ctx *ctx)
 {
-    if (!ctx->status.stage) {
-        if (try_to_begin(ctx) < 0)
-            return -1;
-        pause_if_short(ctx);
-        return 0;
-    }
     ranks_observe(ctx->ctl, ctx->run, &ctx->ranks);
     /* A stray may also turn up after the attempt has got its machines. */
     if (ctx->status.stage == STAGE_PREPARING)
         ctx->stray = run_await_strays(ctx->ctl, ctx->run);
-    enum later_attempt later = run_look_for_later_attempt(ctx->ctl, ctx->run);
-    if (ctx->stray || later == LATER_ATTEMPT_UNKNOWN)
-        task_again(ctx->result, STRAY_RECHECK_MS);
     struct run_facts facts = {
         .run = ctx->run,
         .ranks = &ctx->ranks,
@@ -129,11 +120,30 @@ static MUST_CHECK int decide(struct run_ctx *ctx)
         .lacks_volume = RANKS_COUNT(&ctx->ranks,
                                     (r->report || r->is_absent) &&
                                         instance_missing_volume(ctx->ctl, ctx->fleet, r->instance)),
-        .later_attempt = later,
     };
+    /* The look also has each machine asked that may hold a stray, as a new process must. */
+    if (run_may_yield(&facts, &ctx->status) || ctx->ctl->may_be_restored ||
+        !RANKS_ALL(&ctx->ranks, r->view))
+        facts.later_attempt = run_look_for_later_attempt(ctx->ctl, ctx->run);
+    if (ctx->stray || facts.later_attempt == LATER_ATTEMPT_UNKNOWN)
+        task_again(ctx->result, STRAY_RECHECK_MS);
+    if (ctx->status.stage == STAGE_PREPARING && !ctx->run->owns_fleet &&
+        RANKS_COUNT(&ctx->ranks, r->error))
+        facts.free_machines = run_count_free_machines(ctx->ctl, ctx->run, ctx->fleet);
     int64_t again_ms = run_advance_attempt(&facts, &ctx->status);
     if (again_ms != NEVER_MS)
         task_again(ctx->result, again_ms);
+}
+
+static MUST_CHECK int decide(struct run_ctx *ctx)
+{
+    if (ctx->status.stage) {
+        advance_attempt(ctx);
+        return 0;
+    }
+    if (try_to_begin(ctx) < 0)
+        return -1;
+    pause_if_short(ctx);
     return 0;
 }
 

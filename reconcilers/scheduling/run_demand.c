@@ -22,6 +22,11 @@ static int by_turn(const void *left, const void *right)
     return order ? order : strverscmp(a->object.name, b->object.name);
 }
 
+bool run_goes_before(const struct run *a, const struct run *b)
+{
+    return by_turn(&a, &b) < 0;
+}
+
 void runs_sort_by_turn(struct kube_object_list *runs)
 {
     if (runs->len)

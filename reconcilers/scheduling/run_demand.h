@@ -18,6 +18,7 @@ struct run_demand {
 };
 
 /* By priority, and then by age. */
+bool run_goes_before(const struct run *a, const struct run *b);
 void runs_sort_by_turn(struct kube_object_list *runs);
 
 /*

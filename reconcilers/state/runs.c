@@ -65,11 +65,14 @@ struct run *run_that_may_adopt(struct controller *ctl, const char *fleet_key)
 {
     AUTO_CLEAR(kube_object_list) struct kube_object_list runs = { 0 };
     kube_cache_find(ctl->runs.cache, RUNS_BY_FLEET, fleet_key, &runs);
-    runs_sort_by_turn(&runs);
-    EACH(object, &runs)
-        if (run_is_waiting(as_run(*object)) && as_run(*object)->status.attempts == 0)
-            return kube_object_ref(*object);
-    return NULL;
+    const struct run *first = NULL;
+    EACH(object, &runs) {
+        const struct run *run = as_run(*object);
+        if (run->status.attempts == 0 && run_is_waiting(run) &&
+            (!first || run_goes_before(run, first)))
+            first = run;
+    }
+    return first ? kube_object_ref(first) : NULL;
 }
 
 bool instance_may_hold_lost_attempt(struct controller *ctl, const struct instance *instance)

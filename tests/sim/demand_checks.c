@@ -5,6 +5,7 @@
 #include "tests/sim/joined_cluster.h"
 #include "tests/sim/manifests.h"
 #include "tests/sim/oracle.h"
+#include "tests/sim/ranks.h"
 
 #define PROMISE "no more machines than the demand explains"
 
@@ -74,11 +75,20 @@ static bool wants_machines(const json_t *run)
     return !json_at(run, "status.finishedAt") || json_at(run, "status.attempt");
 }
 
+/* For longer than any outage that a random scenario has. */
+static bool is_cut_off(const json_t *instance)
+{
+    EACH(vm, &fake_cloud.vms)
+        if (text_equal((*vm)->id, json_string_at(instance, "status.providerID")))
+            return fake_host_of(*vm)->unreachable_until_mono_ms > clock_mono_ms() + 10 * MINUTE_MS;
+    return false;
+}
+
 static bool can_take_a_run(const json_t *instance, int fleet)
 {
     bool lacks_volume = json_at(manifests.fleets[fleet], "spec.volumes.0") &&
                         !json_at(instance, "spec.volumes") && !json_at(instance, "spec.takenBack");
-    return !is_unusable(instance) && !lacks_volume;
+    return !is_unusable(instance) && !lacks_volume && !is_cut_off(instance);
 }
 
 /* Whether the Fleet's Runs, as a cache may still show them, need every machine that works. */

@@ -172,3 +172,30 @@ SCRIPT(a_run_leaves_its_machine_if_a_volume_is_added_before_the_command_starts)
     EXPECT(is_in_phase("dog", "Pending") && fake_ranks_started() == 0);
     object_delete(BY_USER, KIND_INSTANCE, NAMESPACE "/ant-0", PROPAGATE_BACKGROUND);
 }
+
+SCRIPT(a_run_moves_from_a_machine_that_does_not_answer_to_a_free_one)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, "nodes: 2");
+    world_run_for(2 * MINUTE_MS);
+    cut_off(script_machine(0, 0), HOUR_MS);
+    script_run("dog", "fleet: ant, command: '60 0', retry: {limit: 0}");
+    world_run_for(5 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Succeeded") && fake_ranks_started() == 1);
+
+    world_run_for(5 * MINUTE_MS);
+    script_run("eel", "fleet: ant, command: '60 0'");
+    world_run_for(20 * SECOND_MS);
+    EXPECT(is_in_phase("eel", "Running"));
+}
+
+SCRIPT(a_machine_that_has_stopped_answering_answers_no_demand)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, "autoscale: {min: 1, max: 3, idleAfter: 1m}, health: {checks: null}");
+    world_run_for(2 * MINUTE_MS);
+    cut_off(script_machine(0, 0), 2 * HOUR_MS);
+    script_run("dog", "fleet: ant, command: '60 0'");
+    world_run_for(20 * MINUTE_MS);
+    EXPECT(is_in_phase("dog", "Succeeded") && fake_cloud.vms.len == 2);
+}
