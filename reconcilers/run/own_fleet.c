@@ -13,6 +13,8 @@
 
 /* A machine that is released may be hard to get back, so it waits this long for the others. */
 #define SHORTAGE_TIMEOUT_MS (15 * MINUTE_MS)
+/* A machine that has restarted is not ready while its start-up runs again. */
+#define UNREADY_TIMEOUT_MS (2 * MINUTE_MS)
 
 bool run_owns(const struct run *run, const struct fleet *fleet)
 {
@@ -160,8 +162,11 @@ static const char *reason_to_replace(struct controller *ctl, const struct run *r
         return NULL;
     if (leaves_group)
         return "its Run cannot get its other machines in the same place";
-    return instance->status.phase == PHASE_NOT_READY ? "it is not ready for its Run's next attempt"
-                                                     : NULL;
+    const struct instance_status *status = &instance->status;
+    bool stays_unready =
+        status->phase == PHASE_NOT_READY &&
+        llabs(clock_wall_ms() - status->conditions.ready_since_wall_ms) > UNREADY_TIMEOUT_MS;
+    return stays_unready ? "it is not ready for its Run's next attempt" : NULL;
 }
 
 int own_fleet_prepare_attempt(struct controller *ctl, const struct run *run,

@@ -199,3 +199,36 @@ SCRIPT(a_machine_that_has_stopped_answering_answers_no_demand)
     world_run_for(20 * MINUTE_MS);
     EXPECT(is_in_phase("dog", "Succeeded") && fake_cloud.vms.len == 2);
 }
+
+static bool is_not_ready(void *key)
+{
+    return text_equal(json_string_at(object_get(KIND_INSTANCE, key), "status.phase"), "NotReady");
+}
+
+/* As a container does, when its cloud restarts it. */
+static void restart_and_repeat_the_setup(int64_t length_ms)
+{
+    script_backend(0, "type: token");
+    script_run(OWNING_RUN, "command: '3600 0', machines: {resources: {gpu: 'H100:1..'}, "
+                           "health: {bootTimeout: 20m}}");
+    world_run_for(2 * MINUTE_MS);
+    fake_cloud.fault_rates.setup_hangs = true;
+    EXPECT(world_run_until(is_not_ready, NAMESPACE "/run-cat-0", 10 * MINUTE_MS));
+    fake_host_reboot(fake_host_of(script_run_machine(OWNING_RUN, 0)));
+    world_run_for(length_ms);
+    fake_cloud.fault_rates.setup_hangs = false;
+    world_run_for(3 * MINUTE_MS);
+    EXPECT(is_in_phase(OWNING_RUN, "Running") && fake_ranks_started() == 2);
+}
+
+SCRIPT(a_retry_keeps_a_machine_that_is_soon_ready_again)
+{
+    restart_and_repeat_the_setup(45 * SECOND_MS);
+    EXPECT(fake_cloud.vms.len == 1);
+}
+
+SCRIPT(a_retry_replaces_a_machine_that_stays_unready)
+{
+    restart_and_repeat_the_setup(4 * MINUTE_MS);
+    EXPECT(fake_cloud.vms.len == 2);
+}
