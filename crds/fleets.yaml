@@ -710,6 +710,19 @@ spec:
                 waitingRuns:
                   description: With autoscale, the number of Runs that wait for this Fleet's machines.
                   type: integer
+                runPause:
+                  description: >-
+                    With autoscale, the Run that could get only some of its machines. Nothing is
+                    rented for it, or for the Runs behind it.
+                  type: object
+                  properties:
+                    uid:
+                      description: The Run's UID.
+                      type: string
+                    until:
+                      description: When the pause ends.
+                      type: string
+                      format: date-time
                 outdatedNodes:
                   description: The number of Instances that an update would replace.
                   type: integer

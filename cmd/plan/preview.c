@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+#include "base/timestamp.h"
 #include "cmd/plan/fleet_plan.h"
 #include "cmd/plan/volumes.h"
 #include "reconcilers/api/names.h"
@@ -70,13 +72,24 @@ static struct cluster_state state_of_cluster(const struct plan_preview *preview,
     return state;
 }
 
+/* The UID of the Run for which the Fleet rents nothing now, or NULL. An edit ends that pause. */
+static const char *paused_run_of(const struct fleet *fleet)
+{
+    const json_t *status = fleet->reported.status;
+    bool is_in_force =
+        json_int_at(status, "observedGeneration", -1) == fleet->object.generation &&
+        timestamp_or_zero(json_string_at(status, "runPause.until")) > clock_wall_ms();
+    return is_in_force ? json_string_at(status, "runPause.uid") : NULL;
+}
+
 static void ask_planner(const struct plan_preview *preview, struct fleet_plan *fleet_plan,
                         struct plan *out)
 {
     AUTO_CLEAR(snapshot) struct snapshot snapshot = fleet_plan_snapshot(preview, fleet_plan);
     snapshot.cluster = state_of_cluster(preview, fleet_plan);
     if (fleet_plan->fleet->autoscale.is_on)
-        snapshot.demand.of_runs = run_demand_of(fleet_plan->fleet, &fleet_plan->waiting_runs, NULL,
+        snapshot.demand.of_runs = run_demand_of(fleet_plan->fleet, &fleet_plan->waiting_runs,
+                                                paused_run_of(fleet_plan->fleet),
                                                 &fleet_plan->volumes, &fleet_plan->members);
     plan_make(&fleet_plan->wanted, &snapshot, out);
 }
@@ -281,6 +294,11 @@ static void finish(struct fleet_plan *fleet_plan)
     if (!fleet->invalid)
         requirements_warn_unmatched(&fleet_plan->wanted, &fleet_plan->accounts,
                                     &fleet_plan->warnings);
+    if (paused_run_of(fleet))
+        strlist_addf(&fleet_plan->warnings,
+                     "a Run could get only some of its machines, so none is rented for it, or for "
+                     "the Runs behind it, until %s",
+                     json_string_at(fleet->reported.status, "runPause.until"));
     if (fleet_plan->outdated)
         strlist_addf(&fleet_plan->warnings, "%d would stay outdated: %s", fleet_plan->outdated,
                      !fleet->rolling ? "update.strategy is OnDelete"

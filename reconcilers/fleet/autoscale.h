@@ -26,8 +26,9 @@ void peers_rearm_wait(struct fleet_ctx *ctx);
 
 /* autoscale_runs.c: adds what the waiting Runs ask for to the snapshot. */
 void autoscale_observe_runs(struct fleet_ctx *ctx);
-/* autoscale_runs.c: says so if nothing is rented for one of them at present. */
+/* autoscale_runs.c: these say so if nothing is rented for one of them at present. */
 void autoscale_evaluate_runs(const struct fleet_ctx *ctx, struct conditions *out);
+void autoscale_describe_runs(const struct fleet_ctx *ctx, json_t *status);
 
 /* autoscale_status.c: what is waiting, and why. */
 void autoscale_evaluate(const struct fleet_ctx *ctx, struct conditions *out);

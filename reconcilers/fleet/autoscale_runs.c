@@ -59,6 +59,15 @@ void autoscale_observe_runs(struct fleet_ctx *ctx)
         task_again(ctx->result, pause->ends_mono_ms - clock_mono_ms());
 }
 
+void autoscale_describe_runs(const struct fleet_ctx *ctx, json_t *status)
+{
+    const struct run_pause *pause = &ctx->state->run_pause;
+    if (is_in_force(pause))
+        json_object_set_new(status, "runPause",
+                            json_pack("{s:s, s:s}", "uid", pause->uid, "until",
+                                      timestamp_format(pause->ends_wall_ms).text));
+}
+
 void autoscale_evaluate_runs(const struct fleet_ctx *ctx, struct conditions *out)
 {
     const struct run_pause *pause = &ctx->state->run_pause;

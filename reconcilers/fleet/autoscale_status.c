@@ -38,6 +38,7 @@ void autoscale_describe(const struct fleet_ctx *ctx, json_t *status)
         return;
     set_count(status, "waitingPods", ctx->demand.asked ? ctx->demand.asked->waiting_pods : 0);
     set_count(status, "waitingRuns", ctx->waiting_runs);
+    autoscale_describe_runs(ctx, status);
     set_count(status, "idleNodes",
               MEMBERS_COUNT(&ctx->members, member_is_active(m) && m->instance->idle_since_wall_ms));
 }

@@ -13,6 +13,7 @@ from support.wait import eventually
 from support.world import QUICK
 
 TOKEN = [{"name": "TOKEN", "secretKeyRef": {"name": "hub", "key": "token"}}]
+FUTURE = "2999-01-01T00:00:00Z"
 
 
 @pytest.fixture
@@ -206,14 +207,41 @@ def test_plan_prices_a_run_and_names_a_missing_secret(gpufleet, world):
     assert run["message"] == "queues for 1 machine of Fleet pool, which does not exist"
 
 
+def starts_in_plan(gpufleet, file):
+    plan = gpufleet.json("plan", "-f", "-", "--allow-endpoint=127.0.0.1", stdin=file)
+    return sum(len(fleet["start"]) for fleet in plan["fleets"])
+
+
+def test_plan_rents_nothing_for_a_paused_run_until_it_is_edited(gpufleet, world):
+    world.backend()
+    spec = {"nodes": 2, "machines": {"resources": {"gpu": "H100:1"}, "placement": "Any"}}
+    world.kube.apply(manifest("Run", "job", spec=spec))
+    world.kube.patch("Run", "job", {"status": {"observedGeneration": 1, "pausedUntil": FUTURE}},
+                     subresource="status")
+    assert starts_in_plan(gpufleet, file_of(**spec)) == 0
+    assert starts_in_plan(gpufleet, file_of(**spec, priority=1)) == 2
+
+
+def test_plan_rents_nothing_for_a_paused_queue_until_its_fleet_is_edited(gpufleet, world):
+    def file(most):
+        spec = {"autoscale": {"max": most}, "resources": {"gpu": "H100:1"}}
+        return file_of(manifest("Fleet", "pool", spec=spec), fleet="pool", nodes=2)
+
+    world.backend()
+    for document in yaml.safe_load_all(file(4)):
+        world.kube.apply(document)
+    pause = {"uid": world.kube.get("Run", "job")["metadata"]["uid"], "until": FUTURE}
+    world.kube.patch("Fleet", "pool", {"status": {"observedGeneration": 1, "runPause": pause}},
+                     subresource="status")
+    assert (starts_in_plan(gpufleet, file(4)), starts_in_plan(gpufleet, file(5))) == (0, 2)
+
+
 def test_plan_counts_queued_runs_as_demand(gpufleet, world):
     world.backend()
     world.fleet("pool", autoscale={"max": 4}, resources={"gpu": "H100:1"})
 
     def starts(**spec):
-        plan = gpufleet.json("plan", "-f", "-", "--allow-endpoint=127.0.0.1",
-                             stdin=file_of(fleet="pool", **spec))
-        return sum(len(fleet["start"]) for fleet in plan["fleets"])
+        return starts_in_plan(gpufleet, file_of(fleet="pool", **spec))
 
     assert (starts(nodes=2), starts(nodes=5)) == (2, 0)
     for name, nodes in ("earlier", 1), ("job", 1):

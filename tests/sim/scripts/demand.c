@@ -265,6 +265,7 @@ SCRIPT(a_run_that_is_short_of_stock_does_not_keep_the_machines_that_it_has)
     EXPECT(paid_minutes_in(10) == 10);
     EXPECT(paid_minutes_in(170) < 45);
     EXPECT(text_equal(script_reason(0), "NoCapacity") && script_says(0, "Run first"));
+    EXPECT(json_at(object_get(KIND_FLEET, fleet_keys[0]), "status.runPause.until"));
     fake_cloud_set_stock(0, 0);
     world_run_for(2 * HOUR_MS);
     EXPECT(is_in_phase("first", "Succeeded"));
