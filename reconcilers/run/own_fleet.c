@@ -176,12 +176,13 @@ int own_fleet_prepare_attempt(struct controller *ctl, const struct run *run,
     kube_cache_find(ctl->instances.cache, INSTANCES_BY_FLEET, fleet->object.key, &instances);
     bool leaves = must_release_group(ctl, fleet, &instances);
     EACH(object, &instances) {
-        const char *why = reason_to_replace(ctl, run, fleet, as_instance(*object), leaves);
+        const struct instance *instance = as_instance(*object);
+        const char *why = reason_to_replace(ctl, run, fleet, instance, leaves);
         if (!why)
             continue;
-        log_info("removing an instance", "instance", (*object)->key, "why", why);
-        if (kube_edit_delete(ctl->instances, *object, err) < 0)
-            return err_wrap(err, "delete Instance %s", (*object)->name);
+        log_info("removing an instance", "instance", instance->object.key, "why", why);
+        if (kube_edit_delete(ctl->instances, &instance->object, err) < 0)
+            return err_wrap(err, "delete Instance %s", instance->object.name);
     }
     return 0;
 }
