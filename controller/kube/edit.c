@@ -32,6 +32,32 @@ static void cache_write_reply(struct kube_cache *cache, const json_t *reply,
     kube_cache_update(cache, reply);
 }
 
+int kube_edit_reread(struct kube_cached_client cached, const struct kube_object *object,
+                     struct err *err)
+{
+    json_auto_t *fresh = NULL;
+    if (kube_get(cached.client, kube_object_address(object), &fresh, err) < 0) {
+        if (err->kind == ERR_NOT_FOUND)
+            kube_cache_forget(cached.cache, object->key, object->uid);
+        return -1;
+    }
+    if (kube_version_of(fresh) < object->version)
+        kube_cache_mark_rewound(cached.cache);
+    kube_cache_update(cached.cache, fresh);
+    return 0;
+}
+
+static void cache_listed(const json_t *item, void *cache)
+{
+    kube_cache_update(cache, item);
+}
+
+int kube_edit_relist(struct kube_cached_client cached, struct kube_selector selector,
+                     struct err *err)
+{
+    return kube_list(cached.client, selector, cache_listed, cached.cache, NULL, err);
+}
+
 /* Reads the object again after a rejected write. The error is ERR_NOT_FOUND only if it is gone. */
 static int reread_after_failure(struct kube_cached_client cached, const struct kube_object *object,
                                 struct err *err)
@@ -39,17 +65,11 @@ static int reread_after_failure(struct kube_cached_client cached, const struct k
     if (err->kind != ERR_CONFLICT && err->kind != ERR_NOT_FOUND)
         return -1;
 
-    json_auto_t *fresh = NULL;
     struct err read_err;
-    if (kube_get(cached.client, kube_object_address(object), &fresh, &read_err) < 0) {
-        if (read_err.kind == ERR_NOT_FOUND)
-            kube_cache_forget(cached.cache, object->key, object->uid);
+    if (kube_edit_reread(cached, object, &read_err) < 0) {
         *err = read_err;
         return -1;
     }
-    if (kube_version_of(fresh) < object->version)
-        kube_cache_mark_rewound(cached.cache);
-    kube_cache_update(cached.cache, fresh);
     err->kind = ERR_CONFLICT;
     return -1;
 }

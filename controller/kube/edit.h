@@ -13,6 +13,15 @@ struct kube_cached_client {
     struct kube_cache *cache;
 };
 
+/*
+ * These bring the cache up to date without waiting for the watch. Reading an object that is gone
+ * removes it from the cache, and fails with ERR_NOT_FOUND. Listing removes nothing.
+ */
+MUST_CHECK int kube_edit_reread(struct kube_cached_client cached, const struct kube_object *object,
+                                struct err *err);
+MUST_CHECK int kube_edit_relist(struct kube_cached_client cached, struct kube_selector selector,
+                                struct err *err);
+
 /* Sets apiVersion and kind, and creates the object in the namespace that its metadata names. */
 MUST_CHECK int kube_edit_create(struct kube_cached_client cached,
                                 const struct kube_resource *resource, json_t *json,

@@ -41,6 +41,7 @@ struct fleet_ctx {
     /* The results of making the plan and of carrying it out. */
     struct decision decision;
     bool has_launched;
+    bool is_fleet_confirmed;       /* a fresh read has shown it to be unchanged */
     struct conditions fault;       /* reported even if every machine is ready */
     struct launch_blocker blocker; /* reported while machines are missing */
 };
@@ -76,6 +77,19 @@ int nodes_fill_in(struct fleet_ctx *ctx);
  * would otherwise return to that size, which nobody asked for.
  */
 int nodes_take_back(struct fleet_ctx *ctx, bool *has_written);
+
+/*
+ * catch_up.c: after a change of the spec, brings the caches up to date with all that was written
+ * before it. Call it before they are read.
+ */
+MUST_CHECK int catch_up_with_spec(struct controller *ctl, const struct fleet *fleet,
+                                  struct err *err);
+/* catch_up.c: does so now for the Budgets, the Backends and the Cluster. */
+MUST_CHECK int catch_up_with_limits(struct controller *ctl, const struct fleet *fleet,
+                                    struct err *err);
+/* catch_up.c: fails with ERR_CONFLICT if the Fleet has changed since it was read. */
+MUST_CHECK int fleet_confirm_unchanged(struct controller *ctl, const struct fleet *fleet,
+                                       struct err *err);
 
 /* instances.c */
 int members_create(struct fleet_ctx *ctx, const struct instance_template *params);

@@ -258,6 +258,8 @@ int fleet_reconcile(struct controller *ctl, const char *key, struct task_result 
     AUTO_CLEAR(strlist) struct strlist secret_names = { 0 };
     fleet_secret_names(fleet, &secret_names);
     secrets_subscribe(ctl->secrets, (struct secret_reader){ key, queue_fleet }, &secret_names);
+    if (catch_up_with_spec(ctl, fleet, &result->err) < 0)
+        return -1;
 
     AUTO_CLEAR(fleet_ctx)
     struct fleet_ctx ctx = {

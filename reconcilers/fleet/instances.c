@@ -181,6 +181,18 @@ static int remove_member(struct fleet_ctx *ctx, const struct member *member)
     return 0;
 }
 
+/* An edit that has not reached the cache may have spared a machine that holds work. */
+static int confirm_removal(struct fleet_ctx *ctx, const struct member *member)
+{
+    if (ctx->is_fleet_confirmed || !member->was_ready || member->removal == REMOVAL_FAILED ||
+        member->removal == REMOVAL_OVER_BUDGET)
+        return 0;
+    if (fleet_confirm_unchanged(ctx->ctl, ctx->fleet, &ctx->result->err) < 0)
+        return -1;
+    ctx->is_fleet_confirmed = true;
+    return 0;
+}
+
 static int remove_chosen(struct fleet_ctx *ctx, bool surplus, int *writes)
 {
     /* Highest index first, so that an interrupted scale-down leaves no gaps. */
@@ -195,6 +207,8 @@ static int remove_chosen(struct fleet_ctx *ctx, bool surplus, int *writes)
             task_again(ctx->result, 1);
             break;
         }
+        if (confirm_removal(ctx, member) < 0)
+            return -1;
         if (remove_member(ctx, member) < 0)
             return -1;
     }

@@ -51,6 +51,10 @@ int launch_machines(struct fleet_ctx *ctx)
         return -1;
     if (!has_room)
         return 0;
+    /* Demand changes no spec. Each Instance checks the limits again before it rents. */
+    if (ctx->fleet->autoscale.is_on && ctx->plan.launches.len &&
+        catch_up_with_limits(ctx->ctl, ctx->fleet, &ctx->result->err) < 0)
+        return -1;
     EACH(launch, &ctx->plan.launches)
         if (launch_one(ctx, launch) < 0)
             return -1;

@@ -23,6 +23,7 @@ static struct fleet_state *state_new(const struct fleet *fleet)
     struct fleet_state *state = xcalloc(1, sizeof(*state));
     state->uid = xstrdup(fleet->object.uid);
     state->generation = json_int_at(status, "observedGeneration", -1);
+    state->caught_up_generation = state->generation;
     state->may_launch = json_bool_at(status, "mayLaunch", false);
     state->may_be_restored = state->may_launch;
     state->spec_nodes = -1;

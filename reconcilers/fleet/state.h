@@ -19,9 +19,10 @@ struct run_pause {
 struct fleet_state {
     char *uid;
     int64_t generation;
-    uint64_t inputs;      /* changes when a Backend, Cluster or Secret that it uses does */
-    bool may_launch;      /* it has looked for its own machines in every Backend */
-    bool may_be_restored; /* it could already launch when this process first saw it */
+    int64_t caught_up_generation; /* the caches hold all that was written before that spec */
+    uint64_t inputs;              /* changes when a Backend, Cluster or Secret that it uses does */
+    bool may_launch;              /* it has looked for its own machines in every Backend */
+    bool may_be_restored;         /* it could already launch when this process first saw it */
 
     /* Launch backoff: launches that were rejected, or whose machines never became ready. */
     int failures;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/encode.h"
 #include "base/text.h"
 #include "kube/api.h"
 #include "tests/sim/world/chance.h"
@@ -89,6 +90,31 @@ static int serve_delete(const struct target *target, const json_t *object, const
     return 0;
 }
 
+/* A selector names one label and its value. */
+static bool is_selected(const json_t *object, const char *path)
+{
+    const char *selector = strstr(path, "labelSelector="), *label;
+    json_t *value;
+    json_object_foreach(json_at(object, "metadata.labels"), label, value) {
+        AUTO_FREE char *pair = xasprintf("%s=%s", label, json_string_value(value));
+        AUTO_FREE char *matching = url_format("labelSelector=%s", pair);
+        if (text_equal(selector, matching))
+            return true;
+    }
+    return !selector;
+}
+
+/* Every scenario has one namespace, and too few objects for a second page. */
+static json_t *list_of(enum stored_kind kind, const char *path)
+{
+    json_t *items = json_array();
+    MAP_EACH(entry, objects_of(kind))
+        if (is_selected(entry->value, path))
+            json_array_append(items, entry->value);
+    return json_pack("{s:{s:o}, s:o}", "metadata", "resourceVersion",
+                     json_sprintf("%" PRIu64, objects_version()), "items", items);
+}
+
 static int serve(const struct kube_request *request, json_t **reply, struct err *err)
 {
     AUTO_CLEAR(target) struct target target = parse_path(request->path);
@@ -102,7 +128,10 @@ static int serve(const struct kube_request *request, json_t **reply, struct err 
     if (text_equal(request->method, "POST"))
         return object_create(BY_CONTROLLER, target.kind, body, reply, err);
 
-    assert(target.key); /* only watches list */
+    if (!target.key) {
+        *reply = list_of(target.kind, request->path);
+        return 0;
+    }
     json_t *object = object_get(target.kind, target.key);
     if (!object)
         return err_set(err, ERR_NOT_FOUND, "%s %s not found", kind_plural(target.kind), target.key);

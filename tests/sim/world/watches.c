@@ -22,6 +22,7 @@ struct kube_watch {
     struct kube_reflector *reflector;
     bool must_list;
     int64_t connect_mono_ms; /* NOT_DUE while it is connected */
+    int64_t stalled_until_mono_ms;
     struct {
         struct event *items;
         size_t len;
@@ -89,6 +90,13 @@ void watches_break(int64_t until_mono_ms, bool can_resume)
     }
 }
 
+void watches_stall(enum stored_kind kind, int64_t duration_ms)
+{
+    EACH(watch, &watches)
+        if ((*watch)->kind == kind)
+            (*watch)->stalled_until_mono_ms = clock_mono_ms() + duration_ms;
+}
+
 static void list(struct kube_watch *watch)
 {
     drop_events(watch);
@@ -121,7 +129,7 @@ static int64_t due_mono_ms(const struct kube_watch *watch)
 {
     if (watch->connect_mono_ms != NOT_DUE || watch->events.len == 0)
         return watch->connect_mono_ms;
-    return watch->events.items[watch->delivered].due_mono_ms;
+    return max64(watch->events.items[watch->delivered].due_mono_ms, watch->stalled_until_mono_ms);
 }
 
 int64_t watches_next_due_mono_ms(void)
