@@ -130,7 +130,8 @@ static MUST_CHECK int list_machines(const struct backend_query *query, struct ac
         return -1;
     text_make_printable(identity);
     if (backend->account && !text_equal(identity, backend->account) &&
-        (json_int_at(backend->reported.status, "instances", 0) > 0 || backend->retains_machines))
+        (json_int_at(backend->reported.status, "instances", 0) > 0 ||
+         backend->unmanaged_machines.len))
         return err_set(err, ERR_CONFLICT,
                        REASON_ACCOUNT_CHANGED
                        ": its machines are in the account %s, but these "

@@ -30,6 +30,13 @@ static MUST_CHECK int read_type_and_times(struct backend *backend, struct err *e
     return 0;
 }
 
+/* An orphaned machine has no `kind`. */
+static void add_if_machine(struct map *machines, json_t *entry)
+{
+    if (text_equal(text_or(json_string_at(entry, "kind"), "Machine"), "Machine"))
+        map_put(machines, text_or(json_string_at(entry, "name"), ""), entry);
+}
+
 static void read_status(struct backend *backend, const json_t *json)
 {
     backend->reported = reported_decode(json);
@@ -40,8 +47,10 @@ static void read_status(struct backend *backend, const json_t *json)
     backend->may_be_restored = json_bool_at(status, "awaitsFullListing", false);
     JSON_EACH(entry, json_at(status, "retained")) {
         map_put(&backend->retained, text_or(json_string_at(entry, "name"), ""), entry);
-        backend->retains_machines |= text_equal(json_string_at(entry, "kind"), "Machine");
+        add_if_machine(&backend->unmanaged_machines, entry);
     }
+    JSON_EACH(entry, json_at(status, "orphans"))
+        add_if_machine(&backend->unmanaged_machines, entry);
 }
 
 static void decode(struct kube_object *object, const json_t *json)
@@ -82,6 +91,7 @@ static void clear(struct kube_object *object)
     strlist_clear(&backend->regions);
     reported_clear(&backend->reported);
     map_clear(&backend->retained);
+    map_clear(&backend->unmanaged_machines);
 }
 
 static const char *by_hashes(const struct kube_object *object)

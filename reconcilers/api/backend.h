@@ -29,7 +29,7 @@ struct backend {
     const char *account;               /* borrowed from status */
     bool was_listed, was_listed_whole; /* ever: in some region; in every region */
     struct map retained;               /* names to their entries in status.retained */
-    bool retains_machines;
+    struct map unmanaged_machines; /* the same for retained and orphaned machines, but no disk */
     bool may_be_restored; /* its status may lack machines and disks, until the next full listing */
 };
 

@@ -36,7 +36,7 @@ int account_rotation_check(struct controller *ctl, const struct backend *backend
         kube_cache_find(ctl->instances.cache, INSTANCES_BY_BACKEND, backend->object.key,
                         &instances);
     AUTO_CLEAR(machine_list) struct machine_list machines = { 0 };
-    bool has_machines = instances.len || (needs_proof && backend->retains_machines);
+    bool has_machines = instances.len || (needs_proof && backend->unmanaged_machines.len);
     if (has_machines && c->driver->list(c, NULL, &machines, err) < 0)
         return -1;
 
@@ -48,8 +48,8 @@ int account_rotation_check(struct controller *ctl, const struct backend *backend
                            text_equal(machine->name, instance->machine_name);
     }
     EACH(machine, &machines) {
-        const json_t *retained = map_get(&backend->retained, text_or(machine->name, ""));
-        *is_rotated |= retained && text_equal(machine->id, json_string_at(retained, "id"));
+        const json_t *entry = map_get(&backend->unmanaged_machines, text_or(machine->name, ""));
+        *is_rotated |= entry && text_equal(machine->id, json_string_at(entry, "id"));
     }
     return needs_proof && !*is_rotated ? sees_a_disk(ctl, backend, c, is_rotated, err) : 0;
 }

@@ -25,7 +25,7 @@ bool backend_has_other_account(const struct backend_ctx *ctx)
 /* Switching to another account would lose the record of something that is billed. */
 static bool is_bound_to_account(const struct backend_ctx *ctx)
 {
-    return ctx->is_in_use || ctx->account.backend->retains_machines;
+    return ctx->is_in_use || ctx->account.backend->unmanaged_machines.len;
 }
 
 static void evaluate_error(struct conditions *conditions, const struct err *error)

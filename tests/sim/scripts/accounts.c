@@ -26,3 +26,21 @@ SCRIPT(restored_instances_are_not_looked_for_in_a_later_account)
     }
     EXPECT(fake_cloud.vms.len == 2 && script_live(0) == 2 && text_equal(script_reason(0), "Ready"));
 }
+SCRIPT(an_orphan_stays_in_the_cost_when_the_credentials_lead_to_another_account)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, "nodes: 1");
+    world_run_for(MINUTE_MS);
+    object_delete(BY_USER, KIND_FLEET, fleet_keys[0], PROPAGATE_BACKGROUND);
+    object_remove_finalizer(BY_USER, KIND_FLEET, fleet_keys[0], NULL);
+    world_run_for(3 * MINUTE_MS);
+    secret_apply(0, BACKENDS);
+    world_run_for(3 * MINUTE_MS);
+    controller_kill(SECOND_MS);
+    world_run_for(3 * MINUTE_MS);
+
+    const json_t *status = json_at(object_get(KIND_BACKEND, backend_keys[0]), "status");
+    EXPECT(text_equal(json_string_at(status, "conditions.0.reason"), "AccountChanged"));
+    EXPECT(json_int_at(status, "orphanCount", 0) == 1);
+    EXPECT(json_number_at(status, "hourlyCost", 0) == 1);
+}
