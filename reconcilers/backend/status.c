@@ -217,6 +217,13 @@ static json_t *update_retained(const struct backend_ctx *ctx)
     return list;
 }
 
+/* Without the right credentials, one whose Fleet returns cannot be adopted, and has no other
+ * record. */
+static bool must_keep_orphans(const struct account *account)
+{
+    return !account->cloud && json_at(account->backend->reported.status, "orphans");
+}
+
 /* Fields that this process does not know yet keep their stored values. */
 static json_t *build_status(const struct backend_ctx *ctx,
                             const struct secret_finalizers *finalizers)
@@ -232,7 +239,7 @@ static json_t *build_status(const struct backend_ctx *ctx,
             json_set_text(status, "account", ctx->details.identity);
         json_object_set_new(status, "firstListing", orphans_first_listing(ctx->ctl, account));
         set_list(status, "retained", update_retained(ctx));
-        if (account->inventory) {
+        if (account->inventory && !must_keep_orphans(account)) {
             set_untracked_fields(ctx, status);
             set_other_owner_fields(ctx, status);
         }

@@ -36,6 +36,8 @@ SCRIPT(an_orphan_stays_in_the_cost_when_the_credentials_lead_to_another_account)
     world_run_for(3 * MINUTE_MS);
     secret_apply(0, BACKENDS);
     world_run_for(3 * MINUTE_MS);
+    script_fleet(0, "");
+    world_run_for(MINUTE_MS);
     controller_kill(SECOND_MS);
     world_run_for(3 * MINUTE_MS);
 
