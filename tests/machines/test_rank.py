@@ -273,6 +273,17 @@ def test_a_working_directory_that_a_run_made_goes_with_it(tmp_path, is_there, is
     assert folder.exists() == (folder / "token").exists() == (is_there or is_volume)
 
 
+def with_every_occurrence_masked(text, secrets):
+    """Occurrences that overlap get one mask together."""
+    spans = sorted((at, at + len(secret)) for secret in secrets for at in range(len(text))
+                   if text.startswith(secret.encode(), at))
+    masked, done = b"", 0
+    for start, end in spans:
+        masked += text[done:start] + b"***" if start >= done else b""
+        done = max(done, end)
+    return masked + text[done:]
+
+
 def test_secrets_are_masked_wherever_the_stream_is_cut(module):
     chance, secrets = random.Random(1), ["abab", "ababc", "cca"]
     for _ in range(2000):
@@ -280,7 +291,9 @@ def test_secrets_are_masked_wherever_the_stream_is_cut(module):
         cuts = [0, *sorted(chance.sample(range(40), 8)), 40]
         masker = module("output").Masker(secrets)
         masked = b"".join(masker.feed(text[a:b], b == 40) for a, b in zip(cuts, cuts[1:]))
-        assert masked == re.sub(b"ababc|abab|cca", b"***", text), (text, cuts)
+        assert masked == with_every_occurrence_masked(text, secrets), (text, cuts)
+    masker = module("output").Masker(["user-1234", "1234-password"])
+    assert masker.feed(b"as user-1234-password.", True) == b"as ***."
     masker = module("output").Masker(["{\nline one\r\nline two\n}\n", "", "x\n"])
     assert masker.feed(b"{ > line one\n> line two } x!") == b"{ > ***\n> *** } ***!"
 

@@ -37,6 +37,7 @@ class Masker:
         self._secrets = sorted((text.encode() for text in texts if text), key=len, reverse=True)
         self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)))
         self._held = b""
+        self._masked = 0  # how much of that the last mask already stands for
 
     def _undecided_from(self, data: bytes) -> int:
         """Where the longest end of the data begins that more data could turn into a secret."""
@@ -51,16 +52,16 @@ class Masker:
     def feed(self, data: bytes, is_last: bool = False) -> bytes:
         data = self._held + data
         end = len(data) if is_last else self._undecided_from(data)
-        pieces, done = [], 0
+        pieces, done = [], self._masked
         # Searching for each text is many times faster than the pattern, and mostly finds nothing.
         if any(secret in data for secret in self._secrets):
-            for match in self._pattern.finditer(data):
-                if match.start() >= end:
-                    break
-                pieces += [data[done:match.start()], MASK]
-                done = match.end()
-        end = max(end, done)
-        self._held = data[end:]
+            match = self._pattern.search(data)
+            while match and match.start() < end:
+                if match.start() >= done:  # secrets that overlap share a mask
+                    pieces += [data[done:match.start()], MASK]
+                done = max(done, match.end())
+                match = self._pattern.search(data, match.start() + 1)
+        self._held, self._masked = data[end:], max(done - end, 0)
         return b"".join([*pieces, data[done:end]])
 
 
