@@ -3,11 +3,13 @@
 #include "backends/common/sshclient/exec.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/minmax.h"
 #include "reconcilers/api/names.h"
 #include "reconcilers/common/checks.h"
 #include "reconcilers/common/login.h"
 #include "reconcilers/instance/volumes.h"
 #include "reconcilers/instance/wiring.h"
+#include "reconcilers/state/spending.h"
 
 #define FLUSH_TIMEOUT_MS (5 * MINUTE_MS)
 /* Unasked, Linux writes out what is 30 s old, and looks for that every 5 s. */
@@ -30,6 +32,20 @@ static bool may_be_running(const struct instance_ctx *ctx)
     return !ctx->account.is_reachable || machine_to_log_in_to(&ctx->account, ctx->instance);
 }
 
+/* In a Budget's release, most of the time after the drains is the cloud's, to delete the machine.
+ */
+static int64_t time_left_ms(const struct instance_ctx *ctx)
+{
+    int64_t timeout_ms = ctx->state.flush == FLUSH_FAILED ? WRITEBACK_MS : FLUSH_TIMEOUT_MS;
+    int64_t left_ms = ctx->attempt->flush_began_mono_ms + timeout_ms - clock_mono_ms();
+    int64_t released_wall_ms = budgets_released_wall_ms(ctx->ctl, ctx->instance->object.namespace);
+    if (!released_wall_ms || ctx->instance->offer.price == 0)
+        return left_ms;
+    int64_t drains_left_ms = released_wall_ms + RELEASE_DRAIN_MS - clock_wall_ms();
+    int64_t flushed_ms = clock_mono_ms() - ctx->attempt->flush_began_mono_ms;
+    return min64(left_ms, max64(drains_left_ms, WRITEBACK_MS - flushed_ms));
+}
+
 bool flush_step(struct instance_ctx *ctx)
 {
     struct attempt *attempt = ctx->attempt;
@@ -39,8 +55,7 @@ bool flush_step(struct instance_ctx *ctx)
         attempt->flush_began_mono_ms = clock_mono_ms();
         queue_flush(ctx->ctl, ctx->instance);
     }
-    int64_t timeout_ms = ctx->state.flush == FLUSH_FAILED ? WRITEBACK_MS : FLUSH_TIMEOUT_MS;
-    int64_t left_ms = attempt->flush_began_mono_ms + timeout_ms - clock_mono_ms();
+    int64_t left_ms = time_left_ms(ctx);
     if (left_ms <= 0)
         return true;
     instance_set_not_ready(ctx, PHASE_DRAINING, REASON_DRAINING,

@@ -81,6 +81,7 @@ struct fault_rates {
     int kill_percent;           /* of changes, whose caller dies before it hears the reply */
     int failed_start_percent;   /* of machines, which run out of capacity late or never start */
     bool logins_fail;           /* all of them */
+    bool flushes_hang;
     bool setup_hangs;
 };
 

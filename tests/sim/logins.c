@@ -43,9 +43,12 @@ int __wrap_ssh_open(const struct ssh_login *login, struct ssh_session **out, str
 int __wrap_ssh_exec_read(const struct ssh_login *login, const struct ssh_command *command,
                          char **output, struct err *err)
 {
-    (void)command;
     if (output)
         *output = NULL;
+    if (fake_cloud.fault_rates.flushes_hang) {
+        clock_sleep_ms(command->timeout_ms);
+        return err_set(err, ERR_RETRY, "the command took too long");
+    }
     struct ssh_session *session;
     return __wrap_ssh_open(login, &session, err);
 }

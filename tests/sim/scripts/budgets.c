@@ -367,6 +367,25 @@ SCRIPT(release_stays_within_the_limit_through_faults_protection_and_a_pause)
     remove_budget();
 }
 
+SCRIPT(a_slow_flush_leaves_the_cloud_its_time_to_delete)
+{
+    run_to(month_start_wall_ms(this_month() + 1));
+    script_backend(0, "type: token");
+    script_fleet(
+        0, "nodes: 1, health: {checks: null}, volumes: [{name: data, mountPath: /data, size: 10}]");
+    world_run_for(2 * MINUTE_MS);
+    EXPECT(text_equal(script_reason(0), "Ready"));
+    fake_cloud.fault_rates.flushes_hang = true;
+    set_budget(0.35, "Release");
+    world_run_for(10 * SECOND_MS);
+    /* The flush begins again when the time for drains is over. */
+    controller_kill(15 * MINUTE_MS);
+    world_run_for(17 * MINUTE_MS);
+    EXPECT(script_live(0) == 0 && bill_of_month(this_month()) <= DOLLARS(0.35));
+    fake_cloud.fault_rates.flushes_hang = false;
+    remove_budget();
+}
+
 SCRIPT(release_leaves_machines_that_the_month_can_afford)
 {
     start_in_new_month("nodes: 1");
