@@ -255,7 +255,8 @@ static bool is_absent(const struct usage_meter *meter, void *context)
     if (!account || billed_kind_is_transfer(meter->subject.kind))
         return true;
     if (meter->subject.kind == BILLED_MACHINE)
-        return account->inventory && account->inventory->began_mono_ms;
+        return account->inventory && account->inventory->began_mono_ms &&
+               !account_awaits_untracked(ctx->ctl, account->backend);
     return account->resource_listing && !map_has(&ctx->awaited_disks, key);
 }
 

@@ -188,6 +188,12 @@ bool account_expects_untracked(struct controller *ctl, const struct account *acc
                           inventory_of_fleet(account->inventory, hashes).len));
 }
 
+bool account_awaits_untracked(struct controller *ctl, const struct backend *backend)
+{
+    LOCK_ACCOUNT(state, ctl, backend);
+    return state && state->untracked.len > 0;
+}
+
 bool account_listing_may_be_early(struct controller *ctl, const struct backend *backend,
                                   const char *hashes, int64_t began_mono_ms)
 {

@@ -39,6 +39,8 @@ int64_t account_expect_untracked(struct controller *ctl, const struct instance *
  */
 bool account_expects_untracked(struct controller *ctl, const struct account *account,
                                const char *hashes);
+/* Whether the listing that any account_expect_untracked asked for is still to come. */
+bool account_awaits_untracked(struct controller *ctl, const struct backend *backend);
 /* Whether a listing that began at this time may be too early to show a machine of that Fleet. */
 bool account_listing_may_be_early(struct controller *ctl, const struct backend *backend,
                                   const char *hashes, int64_t began_mono_ms);

@@ -120,3 +120,22 @@ SCRIPT(a_backend_shows_what_the_machines_of_another_owner_cost)
                                 "otherOwners), 2 machines are still billing"));
     scenario_restart_as(OWNER);
 }
+
+SCRIPT(a_new_machine_that_loses_its_instance_counts_until_a_listing_could_show_it)
+{
+    script_backend(0, "type: plain");
+    script_fleet(0, "nodes: 0");
+    script_fleet(1, "nodes: 1");
+    world_run_for(2 * MINUTE_MS);
+    fake_cloud.accounts[0].lists_short_until_mono_ms = clock_mono_ms() + SETTLE_MS;
+    fake_cloud.accounts[0].hidden_percent = 100;
+    script_fleet(0, "nodes: 1");
+    world_run_for(3 * SECOND_MS);
+    object_delete(BY_USER, KIND_FLEET, fleet_keys[0], PROPAGATE_BACKGROUND);
+    object_remove_finalizer(BY_USER, KIND_FLEET, fleet_keys[0], NULL);
+    world_run_for(8 * SECOND_MS);
+    /* The end of another machine has the record written, and the oracle checks it. */
+    script_fleet(1, "nodes: 0");
+    world_run_for(2 * MINUTE_MS);
+    EXPECT(script_live(0) == 1 && script_live(1) == 0);
+}
