@@ -5,6 +5,14 @@
 #include "reconcilers/state/instance_state.h"
 #include "reconcilers/state/runs.h"
 
+static bool is_about_to_delete(const struct run *run, const struct member *member)
+{
+    EACH(rank, &run->status.ranks)
+        if (rank->is_doomed && text_equal(rank->machine, member->machine_name))
+            return true;
+    return false;
+}
+
 static void mark_held_by_runs(struct fleet_ctx *ctx)
 {
     run_map_clear(&ctx->runs);
@@ -19,6 +27,7 @@ static void mark_held_by_runs(struct fleet_ctx *ctx)
             task_again(ctx->result, MINUTE_MS);
         }
         member->run = run ? run->object.name : NULL;
+        member->is_doomed = run && is_about_to_delete(run, member);
     }
 }
 

@@ -136,8 +136,8 @@ static void choose_removals(const struct fleet_facts *f, struct member_list *mem
         return;
 
     AUTO_CLEAR(removal_queue) struct removal_queue queue = { 0 };
-    int surplus =
-        MEMBERS_COUNT(members, member_is_active(m)) - f->scaling.nodes - surge_of(f, members);
+    int staying = MEMBERS_COUNT(members, member_is_active(m) && !m->is_doomed);
+    int surplus = staying - f->scaling.nodes - surge_of(f, members);
     if (surplus > 0 || f->scaling.is_rolling)
         sort_for_removal(members, &queue);
     if (!f->scaling.is_manual)

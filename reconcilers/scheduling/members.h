@@ -64,6 +64,7 @@ struct member {
     /* Its launch cannot continue where it is: its cloud is down, or its group is being deleted. */
     bool must_relocate;
     bool has_preemption_notice;
+    bool is_doomed;         /* its Run is about to delete it */
     bool is_silent;         /* no Run can log in to it */
     bool lacks_volume;      /* of its Fleet, so no Run starts on it */
     bool is_awaited;        /* by a Run that waits for machines */

@@ -1,8 +1,10 @@
 /* Runs that wait for machines: too few of them, or ones that they cannot use. */
 #include "base/text.h"
+#include "reconcilers/api/names.h"
 #include "tests/sim/ranks.h"
 #include "tests/sim/runs.h"
 #include "tests/sim/script.h"
+#include "tests/sim/world/apiserver.h"
 
 #define VOLUMES "volumes: [{name: data, mountPath: /data, size: 10}]"
 
@@ -231,4 +233,38 @@ SCRIPT(a_retry_replaces_a_machine_that_stays_unready)
 {
     restart_and_repeat_the_setup(4 * MINUTE_MS);
     EXPECT(fake_cloud.vms.len == 2);
+}
+
+static bool gives_up_its_machine(void *run)
+{
+    AUTO_FREE char *key = xasprintf(NAMESPACE "/%s", (const char *)run);
+    return json_at(object_get(KIND_RUN, key), "status.attempt.ranks.0.replace");
+}
+
+static void protect(int index, const char *value)
+{
+    AUTO_FREE char *key = xasprintf("%s-%d", fleet_keys[0], index);
+    json_auto_t *instance = json_incref(object_get(KIND_INSTANCE, key));
+    manifest_edit(&instance, "{s:{s:{s:s}}}", "metadata", "annotations", ANNOTATION_PROTECT, value);
+    EXPECT(object_update(BY_USER, KIND_INSTANCE, instance, false, NULL, &(struct err){ 0 }) == 0);
+}
+
+SCRIPT(a_scale_down_counts_the_machine_that_a_run_is_about_to_delete)
+{
+    script_backend(0, "type: token");
+    script_fleet(0, "nodes: 2");
+    script_run("dog", "fleet: ant, command: '3600 0'");
+    world_run_for(2 * MINUTE_MS);
+    struct vm *used = script_run_machine("dog", 0), *other = script_machine(0, !used->index);
+    protect(other->index, "true");
+    script_fleet(0, "nodes: 1");
+    fake_host_give_notice(fake_host_of(used));
+    EXPECT(world_run_until(gives_up_its_machine, "dog", 5 * MINUTE_MS));
+
+    apiserver.max_latency_ms = 5 * SECOND_MS;
+    protect(other->index, "false");
+    world_run_for(MINUTE_MS);
+    apiserver.max_latency_ms = 0;
+    world_run_for(3 * MINUTE_MS);
+    EXPECT(vm_is_live(other) && fake_cloud.vms.len == 2);
 }
