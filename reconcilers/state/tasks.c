@@ -1,6 +1,7 @@
 #include "reconcilers/state/tasks.h"
 
 #include "base/clock.h"
+#include "reconcilers/api/service.h"
 
 /* The delay for a request to many objects, so that a burst of such requests runs each only once. */
 #define FAN_OUT_DELAY_MS 20
@@ -143,6 +144,7 @@ void queue_volumes_by(struct controller *ctl, int index, const char *value)
 
 bool fleet_event_affects_children(const struct object_event *event)
 {
-    return event->is_user_change ||
-           as_fleet(event->before)->paused != as_fleet(event->after)->paused;
+    const struct fleet *before = as_fleet(event->before), *after = as_fleet(event->after);
+    return event->is_user_change || before->paused != after->paused ||
+           fleet_has_service(before) != fleet_has_service(after);
 }
