@@ -20,6 +20,7 @@ struct run_candidate {
 struct run_candidates {
     struct run_candidate *items; /* by index */
     size_t len;
+    struct kube_object_list instances; /* all of the Fleet's, which the items borrow */
 };
 
 static void run_candidates_clear(struct run_candidates *candidates)
@@ -27,6 +28,7 @@ static void run_candidates_clear(struct run_candidates *candidates)
     EACH(candidate, candidates)
         shared_unref(candidate->view);
     free(candidates->items);
+    kube_object_list_clear(&candidates->instances);
 }
 
 struct run *next_in_line(struct controller *ctl, const char *fleet_key)
@@ -49,11 +51,12 @@ static int by_index(const void *a, const void *b)
 }
 
 static void find_candidates(struct controller *ctl, const struct run *run,
-                            const struct kube_object_list *instances, struct run_candidates *out)
+                            struct run_candidates *out)
 {
+    kube_cache_find(ctl->instances.cache, INSTANCES_BY_FLEET, run->fleet_key, &out->instances);
     AUTO_CLEAR(run_map) struct map held = { 0 };
     runs_by_machine(ctl, run->fleet_key, &held);
-    EACH(object, instances) {
+    EACH(object, &out->instances) {
         const struct instance *instance = as_instance(*object);
         if (!instance_is_ours(instance, ctl->owner) ||
             (instance->object.deleted_wall_ms && !instance_may_hold_lost_attempt(ctl, instance)) ||
@@ -255,10 +258,8 @@ void run_place(struct controller *ctl, const struct run *run, const struct fleet
     if (out->may_adopt)
         return;
 
-    AUTO_CLEAR(kube_object_list) struct kube_object_list instances = { 0 };
-    kube_cache_find(ctl->instances.cache, INSTANCES_BY_FLEET, run->fleet_key, &instances);
     AUTO_CLEAR(run_candidates) struct run_candidates candidates = { 0 };
-    find_candidates(ctl, run, &instances, &candidates);
+    find_candidates(ctl, run, &candidates);
     int latest = 0;
     EACH(candidate, &candidates)
         latest = (int)max64(latest, candidate->attempt);
@@ -288,10 +289,8 @@ size_t run_count_free_machines(struct controller *ctl, const struct run *run,
     struct run_placement trial = { .obstacle = explain_unusable(run, fleet) };
     if (trial.obstacle)
         return 0;
-    AUTO_CLEAR(kube_object_list) struct kube_object_list instances = { 0 };
-    kube_cache_find(ctl->instances.cache, INSTANCES_BY_FLEET, run->fleet_key, &instances);
     AUTO_CLEAR(run_candidates) struct run_candidates candidates = { 0 };
-    find_candidates(ctl, run, &instances, &candidates);
+    find_candidates(ctl, run, &candidates);
     size_t count = 0;
     EACH(candidate, &candidates)
         count += is_free(ctl, fleet, candidate, &trial);
